@@ -1,0 +1,46 @@
+"""Qualify and size LLM inference hardware by measurement."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from sits_bench.version import VERSION as __version__  # noqa: N811
+
+if TYPE_CHECKING:
+    from sits_bench.errors import BadInput, CannotMeasure, SitsError
+    from sits_bench.procedures.certify import certify
+    from sits_bench.procedures.report import write_report
+    from sits_bench.procedures.result import Result
+    from sits_bench.procedures.run import run
+    from sits_bench.settings import Load, Server
+
+__all__ = [
+    "BadInput",
+    "CannotMeasure",
+    "Load",
+    "Result",
+    "Server",
+    "SitsError",
+    "__version__",
+    "certify",
+    "run",
+    "write_report",
+]
+
+# Imported on first use, so that the command line starts at once.
+_HOMES = {
+    "BadInput": "errors",
+    "CannotMeasure": "errors",
+    "SitsError": "errors",
+    "Load": "settings",
+    "Server": "settings",
+    "Result": "procedures.result",
+    "certify": "procedures.certify",
+    "run": "procedures.run",
+    "write_report": "procedures.report",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from sits_bench.cli.main import main
+
+main()

@@ -1,0 +1,42 @@
+"""Percentiles by nearest rank: each is a value that was observed."""
+
+import math
+
+import numpy as np
+
+from sits_bench.analysis.figures import PERCENTILES
+from sits_bench.analysis.stage import Floats
+from sits_bench.evidence.histogram import Counts, middles_ms
+
+Statistics = dict[str, float]
+
+
+def rank_of(percentile: float, count: int) -> int:
+    """Counted from zero."""
+    return max(0, math.ceil(round(percentile * count / 100, 9)) - 1)
+
+
+def describe(values: Floats) -> Statistics | None:
+    if not len(values):
+        return None
+    ordered = np.sort(values)
+    percentiles = {f"p{percentile}": float(ordered[rank_of(percentile, len(ordered))]) for percentile in PERCENTILES}
+    return {"count": len(ordered), "mean": float(ordered.mean()), **percentiles, "max": float(ordered[-1])}
+
+
+def describe_histogram(counts: Counts) -> Statistics | None:
+    if not (total := int(counts.sum())):
+        return None
+    middles, running = middles_ms(), counts.cumsum()
+    named = {f"p{percentile}": percentile for percentile in PERCENTILES} | {"max": 100}
+    ranked = {name: float(middles[running.searchsorted(rank_of(at, total) + 1)]) for name, at in named.items()}
+    return {"count": total, "mean": float((counts * middles).sum() / total), **ranked}
+
+
+def tail_curve(values: Floats, points: int = 120) -> list[tuple[float, float]]:
+    """Percentiles and their values, closer together towards the tail, as far as the samples reach."""
+    if len(values) < 2:
+        return []
+    ordered = np.sort(values)
+    percentiles = 100 - 100 / np.geomspace(1, len(ordered), points)
+    return [(float(at), float(ordered[min(rank_of(at, len(ordered)) + 1, len(ordered) - 1)])) for at in percentiles]

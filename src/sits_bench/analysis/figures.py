@@ -1,0 +1,45 @@
+"""Every figure that a stage can have: its name, unit and direction, and what kind of evidence it is."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sits_bench.text import Text, _
+
+# latency: one value a request. share: of all requests. rate: over the window. fact: judged as observed.
+Kind = Literal["latency", "share", "rate", "fact"]
+PERCENTILES = (50, 90, 95, 99)
+STATISTICS = ("mean", *(f"p{percentile}" for percentile in PERCENTILES), "max")
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    label: Text
+    unit: str
+    better: Literal["lower", "higher"]
+    kind: Kind
+    needs_counts: bool = False  # it is wrong if token counts are estimates
+    needs_length: bool = False  # it is wrong if replies were not as long as asked
+
+
+_ALL = (
+    Figure("ttft_ms", _("Time to first token"), "ms", "lower", "latency"),
+    Figure("first_answer_ms", _("Time to first answer token"), "ms", "lower", "latency"),
+    Figure("tpot_ms", _("Time per output token"), "ms", "lower", "latency", needs_counts=True),
+    Figure("e2e_ms", _("End-to-end latency"), "ms", "lower", "latency", needs_length=True),
+    *(Figure(f"inter_chunk_ms.{name}", _("Inter-chunk latency"), "ms", "lower", "fact") for name in STATISTICS),
+    Figure("output_tokens_per_s", _("Output throughput"), "tokens/s", "higher", "rate", True, True),
+    Figure("requests_per_s", _("Request throughput"), "requests/s", "higher", "rate", needs_length=True),
+    Figure("goodput_per_s", _("Goodput"), "requests/s", "higher", "rate", needs_length=True),
+    Figure("attainment", _("Attainment"), "share", "higher", "share"),
+    Figure("requests.failed_share", _("Share of failed requests"), "share", "lower", "share"),
+    Figure("requests.failed", _("Failed requests"), "requests", "lower", "fact"),
+    Figure("requests.ok", _("Successful requests"), "requests", "higher", "fact"),
+    Figure("output_tokens.mean", _("Output length"), "tokens", "higher", "fact", needs_counts=True),
+    Figure("jitter_ms", _("Jitter"), "ms", "lower", "fact", needs_length=True),
+    Figure("outage_count", _("Outages"), "outages", "lower", "fact"),
+    Figure("window_s", _("Measured time"), "s", "higher", "fact"),
+    Figure("power_w.mean", _("Power"), "W", "lower", "fact"),
+    Figure("tokens_per_joule", _("Energy efficiency"), "tokens/J", "higher", "fact", True, True),
+)
+FIGURES = {figure.name: figure for figure in _ALL}

@@ -1,0 +1,53 @@
+"""Everything that was computed about one stage, before it is checked or judged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sits_bench.analysis.distributions import Statistics, describe, describe_histogram
+from sits_bench.analysis.outages import Outage, find_outages
+from sits_bench.analysis.stage import StageView, joined
+from sits_bench.analysis.totals import Totals, add_up
+from sits_bench.evidence.histogram import Counts
+
+LATENCIES = ("ttft_ms", "first_answer_ms", "first_frame_ms", "tpot_ms", "e2e_ms")
+_HIDDEN_LIMIT = 0.2
+
+
+@dataclass(frozen=True)
+class Measurement:
+    view: StageView
+    totals: Totals
+    latencies: dict[str, Statistics | None]
+    gaps: Counts
+    lags: Counts
+    lateness_ms: Statistics | None  # from when a request was due until the client acted on it
+    outages: list[Outage]
+
+    @property
+    def median_ttft_ms(self) -> float:
+        return ttft["p50"] if (ttft := self.latencies["ttft_ms"]) else 0
+
+    @property
+    def lag_ms(self) -> Statistics | None:
+        return describe_histogram(self.lags)
+
+    @property
+    def mean_in_flight(self) -> float | None:
+        return self.totals.busy_s / self.view.window.seconds if self.view.window else None
+
+    @property
+    def hidden_share(self) -> float:
+        return self.totals.hidden_tokens.total / (self.totals.output_tokens.total or 1)
+
+    @property
+    def hides_tokens(self) -> bool:
+        return self.view.stage.load.stream and self.hidden_share > _HIDDEN_LIMIT
+
+
+def measure(view: StageView) -> Measurement:
+    latencies = {name: describe(view.latencies_ms(name)) for name in LATENCIES}
+    lateness_ms = joined([np.asarray((b["issued_ns"] - b["due_ns"])[b.measured] / 1e6) for b in view.requests()])
+    gaps, lags = view.source.histogram("gap", view.stage), view.source.histogram("lag", view.stage)
+    outages = find_outages(view, ttft["p50"] if (ttft := latencies["ttft_ms"]) else 0)
+    return Measurement(view, add_up(view), latencies, gaps, lags, describe(lateness_ms), outages)

@@ -1,0 +1,179 @@
+"""One stage's records, with the method's definitions of success and of latency applied to them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sits_bench.evidence.columns import Columns, Source
+from sits_bench.evidence.manifest import Stage
+from sits_bench.evidence.records import COMPLETE, CUT
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+_ENDS = {
+    "first_frame_ms": "first_frame_ns",
+    "ttft_ms": "first_token_ns",
+    "first_answer_ms": "first_answer_ns",
+    "e2e_ms": "last_token_ns",
+}
+
+
+@dataclass(frozen=True)
+class Window:
+    start_ns: float
+    end_ns: float
+
+    @property
+    def seconds(self) -> float:
+        return (self.end_ns - self.start_ns) / 1e9
+
+
+@dataclass(frozen=True)
+class Lengths:
+    """Whether replies were as long as they were asked to be."""
+
+    asked: int = 0
+    short: int = 0
+    cap: int | None = None  # the length at which the server stopped all the longer ones
+    short_is_failure: bool = False
+
+
+class Requests:
+    """A batch of records, warm-up included."""
+
+    def __init__(self, columns: Columns, stage: Stage, *, short_is_failure: bool) -> None:
+        self._columns, self._stage = columns, stage
+        self.measured: Mask = ~self["warmup"]
+        self.complete: Mask = self["outcome"] == COMPLETE
+        self.cut: Mask = self["outcome"] == CUT
+        self.counted: Mask = self["counted_by"] == "server"
+        # Without the server's count, only its finish reason can say that a reply was short.
+        under = (self["output_tokens"] < self["asked_output_tokens"]) & (
+            self.counted | (self["finish_reason"] != "length")
+        )
+        self.short: Mask = self.complete & self["forced"] & under
+        self.succeeded: Mask = self.complete & ~self.short if short_is_failure else self.complete
+        self.ok: Mask = self.succeeded & self.measured
+        self.failed: Mask = ~self.succeeded & ~self.cut & self.measured
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self._columns[name]
+
+    @cached_property
+    def start_ns(self) -> Floats:
+        if self._stage.open_loop:
+            return self["due_ns"]
+        return np.where(np.isnan(self["sent_ns"]), self["issued_ns"], self["sent_ns"])
+
+    @cached_property
+    def window_share(self) -> Floats:
+        """The share of each reply that arrived inside the measured window."""
+        return divide(self["window_chunks"], self["chunks"], 0)
+
+    def latency_ms(self, name: str) -> Floats:
+        """NaN where the figure is undefined."""
+        if name == "tpot_ms":
+            return self._tpot_ms(self["output_tokens"] - 1)
+        return np.asarray((self[_ENDS[name]] - self.start_ns) / 1e6)
+
+    def latency_range_ms(self, name: str) -> tuple[Floats, Floats]:
+        """The least and the most that each request's latency can have been. A failure is infinitely slow."""
+        least = most = self.latency_ms(name)
+        if name == "tpot_ms":
+            # The first chunk may hold several tokens, and hidden ones may lie outside the span.
+            shown = self["output_tokens"] - self["hidden_tokens"]
+            most = np.fmax(least, self._tpot_ms(shown - divide(shown, self["chunks"], 1)))
+            unknown, at_least = self.cut | (np.isnan(least) & (self["output_tokens"] > 1)), np.zeros_like(least)
+        else:
+            unknown = self.cut if name == "e2e_ms" else np.isnan(least)
+            at_least = (self["ended_ns"] - self.start_ns) / 1e6
+        least, most = np.where(unknown, at_least, least), np.where(unknown, np.inf, most)
+        return np.where(self.failed, np.inf, least), np.where(self.failed, np.inf, most)
+
+    def objective_range(self) -> tuple[Floats, Floats]:
+        """Each request's worst latency as a multiple of its objective: it attains them at 1 or less."""
+        least = most = np.where(self.failed, np.inf, 0)
+        for name, limit_ms in self._stage.load.objectives_ms.items():
+            low, high = self.latency_range_ms(name)
+            least, most = np.fmax(least, low / limit_ms), np.fmax(most, high / limit_ms)
+        return least, np.where(self.cut, np.inf, most)
+
+    def _tpot_ms(self, later_tokens: Floats) -> Floats:
+        span_ms = (self["last_token_ns"] - self["first_token_ns"]) / 1e6
+        return divide(span_ms, np.where(self["chunks"] > 1, later_tokens, 0), np.nan)
+
+
+class StageView:
+    """Each pass reads the batches again, so that no more than a few columns of a long run are ever held."""
+
+    def __init__(self, source: Source, stage: Stage) -> None:
+        self.source, self.stage = source, stage
+
+    def requests(self) -> Iterator[Requests]:
+        for columns in self.source.batches("requests", self.stage):
+            yield Requests(columns, self.stage, short_is_failure=self.lengths.short_is_failure)
+
+    def latencies_ms(self, name: str) -> Floats:
+        """Of the successes."""
+        values = joined([batch.latency_ms(name)[batch.ok] for batch in self.requests()])
+        return np.extract(~np.isnan(values), values)
+
+    def seconds(self, name: str) -> NDArray[Any]:
+        return joined([batch[name] for batch in self.source.batches("seconds", self.stage)])
+
+    def readings(self, metric: str) -> dict[str, tuple[Floats, Floats]]:
+        """By device: the times and the values."""
+        parts: dict[str, list[Floats]] = {}
+        for batch in self.source.batches("samples", self.stage):
+            wanted = batch["metric"] == metric
+            for device in set(batch["device"][wanted]):
+                rows = wanted & (batch["device"] == device)
+                parts.setdefault(device, []).append(np.stack([batch["at_ns"][rows], batch["value"][rows]]))
+        return {device: tuple(np.hstack(pieces)) for device, pieces in sorted(parts.items())}
+
+    @cached_property
+    def window(self) -> Window | None:
+        measured = self.seconds("measured").astype(bool)
+        if not measured.any():
+            return None
+        start_ns, end_ns = self.seconds("start_ns")[measured].min(), self.seconds("end_ns")[measured].max()
+        if self.stage.stop_reason in (None, "failed"):  # records are written more often than seconds
+            end_ns = max(
+                [
+                    end_ns,
+                    *(np.max(b["last_token_ns"], where=b["window_chunks"] > 0, initial=0) for b in self.requests()),
+                ]
+            )
+        return Window(float(start_ns), float(end_ns)) if end_ns > start_ns else None
+
+    @cached_property
+    def lengths(self) -> Lengths:
+        asked = short = stopped_at_cap = 0
+        longest, shortest_short = 0.0, np.inf
+        for columns in self.source.batches("requests", self.stage):
+            batch = Requests(columns, self.stage, short_is_failure=False)
+            forced, short_here = batch.ok & batch["forced"], batch.ok & batch.short
+            asked, short = asked + int(forced.sum()), short + int(short_here.sum())
+            stopped_at_cap += int((short_here & (batch["finish_reason"] == "length")).sum())
+            longest = max(longest, np.max(batch["output_tokens"], where=batch.complete, initial=0))
+            shortest_short = min(shortest_short, np.min(batch["output_tokens"], where=short_here, initial=np.inf))
+        cap = int(longest) if short and stopped_at_cap == short and shortest_short == longest else None
+        forcings = {abilities.forcing for abilities in self.stage.abilities}
+        # A trial that could not tell forcing from a talkative model is settled by the run itself.
+        works = "no" not in forcings and ("assumed" not in forcings or short <= asked / 2)
+        return Lengths(asked, short, cap, works and cap is None)
+
+
+def joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    return np.concatenate(parts) if parts else np.empty(0)
+
+
+def divide(top: Floats, bottom: Floats, otherwise: float) -> Floats:
+    quotient = np.full(len(top), float(otherwise))
+    np.divide(top, bottom, out=quotient, where=bottom > 0)
+    return quotient

@@ -1,0 +1,179 @@
+"""A stage's figures, as they stand in `summary.json`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sits_bench.analysis.distributions import describe_histogram
+from sits_bench.analysis.figures import FIGURES
+from sits_bench.analysis.measurement import Measurement, measure
+from sits_bench.analysis.stage import StageView
+from sits_bench.analysis.validity import invalidities
+from sits_bench.analysis.warnings import warnings
+from sits_bench.evidence.columns import Source
+from sits_bench.evidence.manifest import Stage
+from sits_bench.findings import Finding, gravest_first
+from sits_bench.inputs.lengths import parse_length
+from sits_bench.text import Text, _
+
+_FIRST_TOKEN_FIGURES = ("ttft_ms", "first_answer_ms", "first_frame_ms", "tpot_ms", "inter_chunk_ms")
+
+
+@dataclass(frozen=True)
+class Summary:
+    measurement: Measurement
+    values: dict[str, Any]
+    missing: dict[str, Text]  # why each null figure is null
+    findings: list[Finding]
+    basis: str
+
+    @property
+    def stage(self) -> Stage:
+        return self.measurement.view.stage
+
+    @property
+    def valid(self) -> bool:
+        return all(finding.severity != "invalid" for finding in self.findings)
+
+    def finding(self, code: str) -> Finding | None:
+        return next((finding for finding in self.findings if finding.code == code), None)
+
+    def value(self, path: str) -> Any:
+        found: Any = self.values
+        for key in path.split("."):
+            found = found and found[key]
+        return found
+
+    def why_missing(self, path: str) -> Text | None:
+        return self.missing.get(path) or self.missing.get(path.partition(".")[0])
+
+    def is_estimate(self, name: str) -> bool:
+        return name in FIGURES and FIGURES[name].needs_counts and self.finding("estimated_counts") is not None
+
+    def to_json(self) -> dict[str, Any]:
+        figures = {}
+        for name, figure in FIGURES.items():
+            about: dict[str, Any] = {"unit": figure.unit, "better": figure.better, "basis": self.basis}
+            about |= {"missing": str(reason)} if (reason := self.why_missing(name)) else {}
+            about |= {"estimate": True} if self.is_estimate(name) else {}
+            figures[name.partition(".")[0] if name.startswith("inter_chunk_ms") else name] = about
+        findings = [finding.to_json() for finding in self.findings]
+        return {"basis": self.basis, **self.values, "valid": self.valid, "findings": findings, "figures": figures}
+
+
+def summarise(source: Source, stage: Stage) -> Summary:
+    measurement = measure(StageView(source, stage))
+    values = _counts(measurement) | _rates(measurement) | _latencies(measurement) | _conditions(measurement)
+    missing = _missing(measurement, values)
+    values |= {name: None for name in missing if name in values}
+    noticed = invalidities(measurement) + warnings(measurement)
+    # What the preflight said of an output cap names the engine's own setting, so it is the one to keep.
+    noticed = [f for f in noticed if f.code != "output_cap" or all(f.code != known.code for known in stage.findings)]
+    simulated = any(source.manifest.targets[index].simulated for index in stage.targets)
+    findings = gravest_first(noticed + stage.findings)
+    return Summary(measurement, _rounded(values), missing, findings, "simulated" if simulated else "measured")
+
+
+def _counts(measurement: Measurement) -> dict[str, Any]:
+    totals = measurement.totals
+    finished = totals.ok + totals.failed
+    return {
+        "requests": {
+            "total": finished,
+            "ok": totals.ok,
+            "failed": totals.failed,
+            "failed_share": totals.failed / finished if finished else None,
+            "unfinished": totals.unfinished,
+            "retried": totals.retried,
+            "warmup": totals.warmup,
+        },
+        "failures": dict(totals.failures.most_common()),
+        "input_tokens": {
+            "total": round(totals.input_tokens.total) if totals.input_tokens.count else None,
+            "mean": totals.input_tokens.value,
+            "asked_mean": totals.asked_input_tokens.value,
+            "cached_mean": totals.cached_tokens.value,
+        },
+        "output_tokens": {
+            "total": round(totals.output_tokens.total),
+            "mean": totals.output_tokens.value,
+            "asked_mean": totals.asked_output_tokens.value,
+            "per_chunk": totals.output_tokens.total / totals.chunks.total if totals.chunks.total else None,
+        },
+    }
+
+
+def _rates(measurement: Measurement) -> dict[str, Any]:
+    totals, window = measurement.totals, measurement.view.window
+    work = {
+        "output_tokens_per_s": totals.window_tokens,
+        "requests_per_s": totals.window_requests,
+        "goodput_per_s": totals.window_attained,
+    }
+    started = totals.ok + totals.failed + totals.unfinished
+    return {
+        "window_s": window.seconds if window else None,
+        **{name: done / window.seconds if window and started else None for name, done in work.items()},
+        "attainment": totals.attained / started if started else None,
+        "power_w": None,
+        "tokens_per_joule": None,
+    }
+
+
+def _latencies(measurement: Measurement) -> dict[str, Any]:
+    e2e = measurement.latencies["e2e_ms"]
+    return {
+        **measurement.latencies,
+        "inter_chunk_ms": describe_histogram(measurement.gaps),
+        "jitter_ms": e2e["p99"] - e2e["p50"] if e2e else None,
+        "outage_count": len(measurement.outages),
+        "outages": [{"start_s": outage.start_s, "recovery_s": outage.recovery_s} for outage in measurement.outages],
+    }
+
+
+def _conditions(measurement: Measurement) -> dict[str, Any]:
+    view, stage = measurement.view, measurement.view.stage
+    lived_ns = (view.seconds("end_ns") - view.seconds("start_ns")).sum()
+    return {
+        "mean_in_flight": measurement.mean_in_flight,
+        "stop_reason": stage.stop_reason,
+        "client": {
+            "workers": stage.load.workers,
+            "cpu_share": float(view.seconds("cpu_ns").sum() / lived_ns) if lived_ns else None,
+            "lag_ms": measurement.lag_ms,
+            "lateness_ms": measurement.lateness_ms,
+        },
+    }
+
+
+def _missing(measurement: Measurement, values: dict[str, Any]) -> dict[str, Text]:
+    load, totals = measurement.view.stage.load, measurement.totals
+    missing = dict.fromkeys(("power_w", "tokens_per_joule"), _("No source of power readings was sampled."))
+    if not load.stream:
+        missing |= dict.fromkeys(_FIRST_TOKEN_FIGURES, _("Replies were not streamed; drop --no-stream to measure it."))
+    elif measurement.hides_tokens:
+        reason = _("The server hides many of its tokens; have it stream them to measure this.")
+        missing |= dict.fromkeys(("ttft_ms", "tpot_ms"), reason)
+    if not load.objectives:
+        missing |= dict.fromkeys(("attainment", "goodput_per_s"), _("No objectives were given; add --goodput."))
+    elif lacking := next((missing[name] for name in load.objectives if name in missing), None):
+        missing |= dict.fromkeys(("attainment", "goodput_per_s"), lacking)
+    lengths = [parse_length(typed) for typed in (load.input_tokens, load.output_tokens) if typed]
+    if len(lengths) < 2 or (load.turns or 1) > 1 or not load.force_length or any(n.low != n.high for n in lengths):
+        missing["jitter_ms"] = _("Requests were not alike; give fixed input and output lengths to measure it.")
+    otherwise = _("No reply had the tokens that this needs.") if totals.ok else _("No measured request succeeded.")
+    nulls = [name for name, value in values.items() if value is None and name != "stop_reason"]
+    nulls += [name for name in ("requests.failed_share", "output_tokens.mean") if _nested(values, name) is None]
+    return dict.fromkeys(nulls, otherwise) | missing
+
+
+def _nested(values: dict[str, Any], path: str) -> Any:
+    group, _dot, key = path.partition(".")
+    return values[group][key]
+
+
+def _rounded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _rounded(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_rounded(item) for item in value]
+    return float(f"{value:.9g}") if isinstance(value, float) else value

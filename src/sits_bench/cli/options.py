@@ -1,0 +1,170 @@
+"""The flags that commands share. Later spellings in each line are those of `vllm bench serve` and AIPerf."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from sits_bench.text import LANGUAGES, locale_language
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+class Flag(click.Option):
+    """Shows under its section's heading, and by its first spelling alone."""
+
+    def __init__(self, *declarations: Any, section: str = "Options", **settings: Any) -> None:
+        super().__init__(*declarations, **settings)
+        self.section = section
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
+        record = super().get_help_record(ctx)
+        return record and (self.opts[0] + ("" if self.is_flag else f" {self.make_metavar(ctx)}"), record[1])
+
+
+class Sectioned(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                sections.setdefault(getattr(parameter, "section", "Output"), []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
+
+def flag(spellings: str, metavar: str | None = None, words: str | None = None, **settings: Any) -> dict[str, Any]:
+    """Without a metavar it is a switch; without words it is left out of the help."""
+    names = spellings.split()
+    name = settings.pop("name", names[0].removeprefix("--").replace("-", "_"))
+    kind = {"metavar": metavar} if metavar else {"is_flag": True, "default": None}
+    return {"declarations": [*names, name], "help": words, "hidden": not words, **kind, **settings}
+
+
+def section(heading: str, *flags: dict[str, Any]) -> Callable[[Command], Command]:
+    def add_flags(command: Command) -> Command:
+        for settings in map(dict, reversed(flags)):
+            command = click.option(*settings.pop("declarations"), cls=Flag, section=heading, **settings)(command)
+        return command
+
+    return add_flags
+
+
+def _remember_language(context: click.Context, parameter: click.Parameter, lang: str) -> str:
+    context.ensure_object(dict)["lang"] = lang
+    return lang
+
+
+JSON = flag("--json", None, "Print the result alone, as JSON.", name="as_json")
+LANG = flag(
+    "--lang",
+    "en|zh",
+    "Language of messages and reports. Default: the locale's.",
+    type=click.Choice(LANGUAGES),
+    default=locale_language,
+    callback=_remember_language,
+)
+OUTPUT = flag(
+    "--output -o --result-dir --artifact-dir",
+    "DIR|FILE.html",
+    "The evidence folder, or a report with the folder beside it. Default: a new folder in runs/.",
+)
+REPORT_FORMAT = flag("--report-format", "html", "The kind of report to write.", type=click.Choice(["html"]))
+
+server_flags = section(
+    "Server",
+    flag("--url --base-url", "URL", "With or without /v1 or the route. Several take requests in turn.", multiple=True),
+    flag("--model -m --served-model-name --model-names", "NAME", "Default: the server's only one."),
+    flag("--backend", "NAME[:VERSION]", "The engine, and so its usual local port. Default: detected."),
+    flag("--endpoint --endpoint-type", "chat|completions", "Default: chat, or the route in the URL."),
+    flag("--header -H", "'NAME: VALUE'", "Repeatable. Values are never stored.", multiple=True),
+    flag("--extra-body", "JSON", "Fields to add to every request."),
+    flag("--api-key-env", "NAME", "The variable with the key. Default: SITS_BENCH_API_KEY, then OPENAI_API_KEY."),
+    flag("--ca-cert", "FILE", "Trust this authority."),
+    flag("--client-cert", "FILE", "A client certificate, in PEM."),
+    flag("--client-key", "FILE", "Its key. A password goes in SITS_BENCH_KEY_PASSWORD."),
+    flag("--insecure", None, "Do not check the server's certificate."),
+    flag("--proxy", "URL|env", "Go through an HTTP proxy. Proxy variables count only with 'env'."),
+    flag("--tokenizer", "DIR|ID", "Counts tokens where the server does not."),
+    flag("--hardware", "FILE", "Datasheet values and model size, to check the result against physics."),
+    flag("--host", "HOST"),
+    flag("--port", "N", type=int),
+    flag("--api-key", "KEY"),
+    flag("--extra-inputs", "NAME:VALUE", multiple=True),
+)
+load_flags = section(
+    "Load",
+    flag("--concurrency --max-concurrency", "N", "Closed loop: this many streams. Default: 4.", type=int),
+    flag("--rate --request-rate", "R", "Open loop: requests a second.", type=float),
+    flag(
+        "--arrival --arrival-pattern",
+        "KIND",
+        "poisson (default), constant or bursty.",
+        type=click.Choice(["poisson", "constant", "bursty"]),
+    ),
+    flag(
+        "--burstiness --arrival-smoothness",
+        "SHAPE",
+        "Gamma shape of the gaps; under 1 is bursty. Default: 0.25.",
+        type=float,
+    ),
+    flag("--requests --num-prompts --request-count", "N", "Measure this many requests.", type=int),
+    flag("--duration --benchmark-duration", "TIME", "Measure for 90s, 10m, 72h. Default: 20s."),
+    flag(
+        "--warmup --num-warmups --warmup-request-count",
+        "N|TIME",
+        "0 for none. Default: a request a stream, or a tenth.",
+    ),
+    flag("--goodput", "FIGURE:TIME", "Objectives, such as ttft:500,tpot:50,e2e:1.3s.", multiple=True),
+    flag("--seed --random-seed", "N", "Repeats lengths and arrivals; never the text.", type=int),
+    flag("--workers", "N", "Worker processes. Default: as many as needed.", type=int),
+    flag("--warmup-duration", "TIME"),
+)
+prompt_flags = section(
+    "Prompts",
+    flag(
+        "--input-tokens --isl --input-len --random-input-len --synthetic-input-tokens-mean",
+        "LENGTH",
+        "128, 64-256, normal:512,64 or lognormal:512,300. Default: 256.",
+    ),
+    flag(
+        "--output-tokens --osl --output-len --random-output-len --output-tokens-mean",
+        "LENGTH",
+        "Likewise. Default: 64.",
+    ),
+    flag("--shared-prefix-tokens", "N", "Start every prompt with the same N tokens.", type=int),
+    flag("--turns", "N", "Turns of a conversation.", type=int),
+    flag("--think-time", "TIME", "A user's pause after each reply."),
+    flag(
+        "--dataset --trace --dataset-path --input-file",
+        "FILE",
+        "JSONL, CSV or ShareGPT; or an Azure, Mooncake or BurstGPT trace.",
+    ),
+    flag("--verbatim", None, "Send the file's prompts without the tag that defeats caches."),
+    flag("--speed", "X", "Replay a trace X times as fast.", type=float),
+    flag("--clip-to-context", None, "Shorten or leave out the rows that do not fit."),
+    flag("--no-stream", None, "Ask for whole replies."),
+    flag("--no-force-length", None, "Let replies stop before --output-tokens."),
+    flag("--streaming --stream"),
+    flag("--ignore-eos"),
+    flag("--dataset-name", "NAME", type=click.Choice(["random", "sharegpt", "custom", "burstgpt"])),
+    flag("--isl-stddev", "N", type=float),
+    flag("--osl-stddev", "N", type=float),
+    flag("--random-range-ratio", "SHARE", type=click.FloatRange(0, 1, max_open=True)),
+)
+limit_flags = section(
+    "Time limits",
+    flag("--connect-timeout", "TIME", "Default: 10s."),
+    flag("--first-token-timeout", "TIME", "Default: 10m."),
+    flag("--stall-timeout", "TIME", "Between tokens. Default: 2m."),
+    flag("--timeout --request-timeout-seconds", "TIME", "For a whole request. Default: 1h."),
+    flag(
+        "--grace --benchmark-grace-period",
+        "TIME",
+        "For requests in flight at the end. Default: twice the slowest, 15s or more.",
+    ),
+)
+
+
+def measuring_flags(command: Command) -> Command:
+    return server_flags(load_flags(prompt_flags(limit_flags(command))))

@@ -1,0 +1,92 @@
+"""From flags to settings."""
+
+import contextlib
+import json
+import math
+import re
+from typing import Any
+
+from sits_bench.errors import BadInput
+from sits_bench.settings import Load, Server
+from sits_bench.text import _
+
+_OBJECTIVE_NAMES = {
+    "ttft": "ttft_ms",
+    "time_to_first_token": "ttft_ms",
+    "tpot": "tpot_ms",
+    "inter_token_latency": "tpot_ms",  # AIPerf's name for TPOT
+    "e2e": "e2e_ms",
+    "e2el": "e2e_ms",
+    "request_latency": "e2e_ms",
+}
+
+
+def server_from(flags: dict[str, Any]) -> Server:
+    if flags["api_key"]:
+        raise BadInput(_("Other users can see a key on the command line; put it in SITS_BENCH_API_KEY."))
+    given = _given(flags, Server)
+    if flags["host"] or flags["port"]:
+        if flags["url"]:
+            raise BadInput(_("{one} and {other} contradict each other; drop one.", one="--url", other="--host, --port"))
+        given["url"] = f"http://{flags['host'] or '127.0.0.1'}:{flags['port'] or 8000}"
+    given |= {"headers": dict(map(_header, flags["header"])), "extra_body": _extra_body(flags)}
+    return Server(**given)
+
+
+def load_from(flags: dict[str, Any]) -> dict[str, Any]:
+    """Only the fields of `Load` that were given."""
+    given = _given(flags, Load)
+    if given.get("rate") == math.inf:  # vllm's way to say closed loop
+        del given["rate"]
+        given.setdefault("concurrency", given.get("requests"))
+    if typed := flags["warmup_duration"]:
+        given["warmup"] = f"{typed}s" if typed[-1].isdigit() else typed
+    if flags["dataset_name"] not in (None, "random") and "dataset" not in given:
+        raise BadInput(
+            _("{name} has no effect without {needed}; add that, or drop it.", name="--dataset-name", needed="--dataset")
+        )
+    given |= {"stream": False} if flags["no_stream"] else {}
+    given |= {"force_length": False} if flags["no_force_length"] else {}
+    pairs = [pair.partition(":") for typed in flags["goodput"] for pair in re.split(r"[,\s]+(?=\w+:)", typed.strip())]
+    given |= {"objectives": {_OBJECTIVE_NAMES.get(name, name): limit for name, _colon, limit in pairs}} if pairs else {}
+    for name, deviation in (("input_tokens", "isl_stddev"), ("output_tokens", "osl_stddev")):
+        if name in given or flags[deviation] or flags["random_range_ratio"]:
+            given[name] = _length(given.get(name, ""), flags[deviation], flags["random_range_ratio"])
+    return {name: int(value) if name == "warmup" and value.isdecimal() else value for name, value in given.items()}
+
+
+def _given(flags: dict[str, Any], settings: type[Server | Load]) -> dict[str, Any]:
+    return {name: flags[name] for name in settings.__struct_fields__ if flags.get(name) is not None}
+
+
+def _length(typed: str, deviation: float | None, ratio: float | None) -> int | str:
+    if not typed.isdecimal():
+        if deviation or ratio:
+            raise BadInput(
+                _("A spread needs a plain length to spread around; give --input-tokens and --output-tokens.")
+            )
+        return typed
+    mean = int(typed)
+    if deviation:
+        return f"normal:{mean},{deviation:f}"
+    return f"{max(1, math.floor(mean * (1 - ratio)))}-{math.ceil(mean * (1 + ratio))}" if ratio else mean
+
+
+def _header(typed: str) -> tuple[str, str]:
+    if not (parts := re.fullmatch(r"\s*([^:=\s]+)\s*[:=](.*)", typed, re.DOTALL)):
+        raise BadInput(_("A header has no value; write it like --header 'X-Tenant: ward-3'."))
+    return parts[1], parts[2]
+
+
+def _extra_body(flags: dict[str, Any]) -> dict[str, Any]:
+    try:
+        extra = json.loads(flags["extra_body"] or "{}")
+    except ValueError:
+        extra = None
+    if not isinstance(extra, dict):
+        raise BadInput(_("--extra-body is not a JSON object; write it like '{\"temperature\": 0}'."))
+    for name, _colon, value in (typed.partition(":") for typed in flags["extra_inputs"]):
+        extra[name] = value
+        with contextlib.suppress(ValueError):
+            extra[name] = json.loads(value)
+    return extra

@@ -1,0 +1,25 @@
+from typing import Any
+
+import click
+
+from sits_bench.cli import exits, options
+
+
+@click.command("run", cls=options.Sectioned)
+@options.measuring_flags
+@options.section("Output", options.OUTPUT, options.REPORT_FORMAT, options.JSON, options.LANG)
+def command(output: str | None, report_format: str | None, as_json: bool, lang: str, **flags: Any) -> int:
+    """Measure a server under one load."""
+    from sits_bench.cli.display import StderrWatcher, require_a_success, show
+    from sits_bench.cli.reading import load_from, server_from
+    from sits_bench.procedures.run import run
+    from sits_bench.settings import Load
+
+    server, load = server_from(flags), Load(**load_from(flags))
+    with StderrWatcher(lang) as watcher:
+        result = run(server, load, output=output, report=bool(report_format), lang=lang, watcher=watcher)
+    show(result, lang, as_json=as_json)
+    if result.interrupted:
+        return exits.INTERRUPTED
+    require_a_success(result)
+    return exits.DONE

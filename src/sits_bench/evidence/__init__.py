@@ -1,0 +1,1 @@
+"""The evidence folder. No other package knows its format."""

@@ -1,0 +1,96 @@
+"""`manifest.json`: what was measured, how, and where. Fields may be added, with a default; none may change or go."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from sits_bench.findings import Finding
+from sits_bench.settings import Hardware, Load
+
+FORMAT = 1  # the layout of the folder
+METHOD = 1  # the definitions of the figures; raised when a correction changes what the same records give
+
+# proved: a reply that would have stopped ran to the cap. assumed: it ran to the cap, but might have anyway.
+Forcing = Literal["proved", "assumed", "no"]
+StopReason = Literal["requests", "duration", "trace", "interrupted", "failed"]
+
+
+class Target(msgspec.Struct, kw_only=True):
+    """One server, as it described itself to the preflight."""
+
+    url: str
+    endpoint: Literal["chat", "completions"]
+    model: str
+    model_listed: bool = True  # false if the name rests on the user's word
+    dialect: str
+    dialect_named: bool = False
+    version: str | None = None
+    context_tokens: int | None = None
+    simulated: bool = False
+    reported: dict[str, str] = {}
+    header_names: list[str] = []
+    extra_body: dict[str, Any] = {}
+
+
+class Abilities(msgspec.Struct, kw_only=True):
+    """What the preflight saw one server do with the requests of one stage."""
+
+    usage: bool
+    forcing: Forcing
+    fields: list[str] = []
+    reuse_connections: bool = True
+
+
+class Calibration(msgspec.Struct, frozen=True):
+    """A synthetic prompt of n words is `template_tokens + n * tokens_per_word` tokens long."""
+
+    template_tokens: float = 0
+    tokens_per_word: float = 1
+    counted_by: Literal["server", "tokenizer", "nobody"] = "nobody"
+
+
+class Dataset(msgspec.Struct, frozen=True):
+    name: str
+    layout: str
+    sha256: str
+    rows: int
+
+
+class Stage(msgspec.Struct, kw_only=True):
+    """One unbroken stretch of one load. Its rows carry the same name, round and segment."""
+
+    name: str
+    round: int = 0
+    segment: int = 0
+    load: Load
+    open_loop: bool
+    nonce: int
+    calibration: Calibration = Calibration()
+    dataset: Dataset | None = None
+    targets: list[int] = msgspec.field(default_factory=lambda: [0])
+    abilities: list[Abilities]
+    findings: list[Finding] = []
+    stop_reason: StopReason | None = None  # none while it runs, and after a crash
+
+
+class Segment(msgspec.Struct, kw_only=True):
+    """One sitting of the client. It ties the run's clock to the calendar."""
+
+    started_at: str
+    started_ns: int = 0
+    version: str
+    environment: dict[str, str | int | float | None] = {}
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    method: int = METHOD
+    id: str
+    command: str
+    segments: list[Segment]
+    targets: list[Target]
+    hardware: Hardware | None = None
+    stages: list[Stage] = []
+    profile: dict[str, Any] | None = None
+    deviations: list[Finding] = []
+    ended_at: str | None = None

@@ -1,0 +1,66 @@
+"""Rows to Parquet and back, through DuckDB."""
+
+import glob
+import tempfile
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import duckdb
+import msgspec
+from msgspec import inspect
+
+from sits_bench.evidence.records import TABLES, Origin
+
+_SQL_TYPES: dict[type, str] = {
+    inspect.IntType: "BIGINT",
+    inspect.FloatType: "DOUBLE",
+    inspect.BoolType: "BOOLEAN",
+    inspect.StrType: "VARCHAR",
+    inspect.ListType: "INTEGER[]",
+}
+_ORDER = {"requests": "due_ns, id", "seconds": "start_ns, worker", "samples": "source, device, metric, at_ns"}
+
+
+def connect() -> duckdb.DuckDBPyConnection:
+    # DuckDB would otherwise download extensions, take every core, and spill into the working folder.
+    config: dict[str, str | bool | int | float | list[str]] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "threads": 1,
+        "temp_directory": "",
+    }
+    return duckdb.connect(config=config)
+
+
+@cache
+def column_types(table: str) -> dict[str, str]:
+    schema = inspect.type_info(TABLES[table])
+    assert isinstance(schema, inspect.StructType)
+    plain = {f.encode_name: f.type.types[0] if isinstance(f.type, inspect.UnionType) else f.type for f in schema.fields}
+    return {name: _SQL_TYPES[type(kind)] for name, kind in plain.items()}
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def scan(path: Path) -> str:
+    """SQL that reads this one file, even if its path looks like a pattern or a partition."""
+    return f"read_parquet({literal(glob.escape(str(path.absolute())))}, hive_partitioning = false)"
+
+
+def write_parquet(database: duckdb.DuckDBPyConnection, table: str, rows: Sequence[Origin], path: Path) -> None:
+    columns = column_types(table)
+    types = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in columns.items())
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".compacting-") as scratch:
+        staged = Path(scratch, "rows.jsonl").absolute()
+        with staged.open("wb") as lines:
+            for row in rows:
+                lines.write(msgspec.json.encode(dict(zip(columns, msgspec.structs.astuple(row), strict=True))) + b"\n")
+        source = literal(glob.escape(str(staged)))
+        database.execute(
+            f"COPY (FROM read_json({source}, format = 'newline_delimited', columns = {{{types}}}, "
+            f"hive_partitioning = false, maximum_object_size = 1048576) ORDER BY {_ORDER[table]}) "
+            f"TO {literal(str(path.absolute()))} (FORMAT parquet, COMPRESSION zstd, PARQUET_VERSION v2)"
+        )

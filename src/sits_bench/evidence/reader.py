@@ -1,0 +1,139 @@
+"""Reading an evidence folder, finished or not. Nothing here writes inside it."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Literal, Self
+
+import duckdb
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from sits_bench.errors import BadInput
+from sits_bench.evidence import layout
+from sits_bench.evidence.histogram import BINS, Counts
+from sits_bench.evidence.journal import replay
+from sits_bench.evidence.manifest import FORMAT, Manifest, Stage
+from sits_bench.evidence.parquet import column_types, connect, literal, scan, write_parquet
+from sits_bench.evidence.records import TABLES
+from sits_bench.text import _
+
+_AS_ARRAY = {"BIGINT": "coalesce({}::DOUBLE, 'NaN')", "BOOLEAN": "coalesce({}, false)", "VARCHAR": "coalesce({}, '')"}
+_AS_ARRAY["DOUBLE"] = _AS_ARRAY["BIGINT"]
+_KEPT_PIECES = 4  # a short run stays in memory between passes; a long one is read again
+
+
+class Evidence:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.manifest = _read_manifest(folder)
+        self.damage: list[str] = []
+        self._database = connect()
+        self._scratch = tempfile.TemporaryDirectory(prefix="sits-bench-")
+        self._files: dict[str, dict[int, Path]] = {table: {} for table in TABLES}
+        self._kept: dict[str, dict[str, NDArray[Any]]] = {}
+        self._find_pieces()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: object, trace: TracebackType | None) -> None:
+        self._database.close()
+        self._scratch.cleanup()
+
+    def batches(self, table: str, stage: Stage) -> Iterator[dict[str, NDArray[Any]]]:
+        columns = {name: _AS_ARRAY[kind] for name, kind in column_types(table).items() if kind in _AS_ARRAY}
+        selection = ", ".join(cast.format(f'"{name}"') + f' AS "{name}"' for name, cast in columns.items())
+        for _piece, path in sorted(self._files[table].items()):
+            query = f"SELECT {selection} FROM {scan(path)} WHERE {_rows_of(stage)}"
+            batch = self._kept.get(query) or self._fetch(query, path)
+            if len(self._files[table]) <= _KEPT_PIECES:
+                self._kept[query] = batch
+            if len(batch["stage"]):
+                yield batch
+
+    def histogram(self, name: Literal["gap", "lag"], stage: Stage) -> Counts:
+        counts = np.zeros(BINS, np.int64)
+        for path in self._files["seconds"].values():
+            pairs = f"SELECT unnest({name}_bins) AS bin, unnest({name}_counts) AS n FROM {scan(path)}"
+            sums = self._fetch(
+                f"SELECT bin, sum(n)::BIGINT AS n FROM ({pairs} WHERE measured AND {_rows_of(stage)}) "
+                f"WHERE bin BETWEEN 0 AND {BINS - 1} AND n > 0 GROUP BY bin",
+                path,
+            )
+            counts[sums["bin"]] += sums["n"]
+        return counts
+
+    def _fetch(self, query: str, path: Path) -> dict[str, NDArray[Any]]:
+        try:
+            return {name: np.asarray(column) for name, column in self._database.execute(query).fetchnumpy().items()}
+        except duckdb.Error as error:
+            raise _damaged(path, str(error).partition("\n")[0]) from None
+
+    def _find_pieces(self) -> None:
+        # Journals first: one that is compacted meanwhile then shows up among the Parquet files.
+        journalled = set()
+        for piece, path in self._numbered(layout.JOURNAL, "log").items():
+            try:
+                batch, damaged = replay(path.read_bytes())
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                raise _damaged(path, error.strerror) from None
+            journalled.add(piece)
+            if damaged:
+                self.damage.append(f"{layout.JOURNAL}/{path.name}")
+            for table in TABLES:
+                if rows := getattr(batch, table):
+                    self._files[table][piece] = Path(self._scratch.name, f"{table}-{piece}.parquet")
+                    write_parquet(self._database, table, rows, self._files[table][piece])
+        for table in TABLES:
+            compacted = self._numbered(table, "parquet")
+            self._files[table] |= {piece: path for piece, path in compacted.items() if piece not in journalled}
+
+    def _numbered(self, subfolder: str, suffix: str) -> dict[int, Path]:
+        paths = sorted((self.folder / subfolder).glob("[0-9]" * 6 + f".{suffix}"))
+        return {int(path.stem): _inside(self.folder, path) for path in paths}
+
+
+def _rows_of(stage: Stage) -> str:
+    return f"stage = {literal(stage.name)} AND round = {stage.round} AND segment = {stage.segment}"
+
+
+def _inside(folder: Path, path: Path) -> Path:
+    """A folder from someone else may hold links or devices."""
+    if not path.resolve().is_relative_to(folder.resolve()) or (path.exists() and not path.is_file()):
+        raise BadInput(_("{path} is not a plain file inside the folder; ask for a plain copy.", path=path))
+    return path
+
+
+def _read_manifest(folder: Path) -> Manifest:
+    path = _inside(folder, folder / layout.MANIFEST)
+    try:
+        stored = msgspec.json.decode(path.read_bytes())
+        if isinstance(stored, dict) and isinstance(stored.get("format"), int) and stored["format"] > FORMAT:
+            raise BadInput(
+                _(
+                    "{folder} has evidence format {found}, and this release reads up to {known}; upgrade sits-bench.",
+                    folder=folder,
+                    found=stored["format"],
+                    known=FORMAT,
+                )
+            )
+        manifest = msgspec.convert(stored, Manifest)
+    except (FileNotFoundError, NotADirectoryError):
+        raise BadInput(
+            _("{folder} is not an evidence folder; name one that `run` or `certify` wrote.", folder=folder)
+        ) from None
+    except (OSError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise _damaged(path, error) from None
+    known = range(len(manifest.targets))
+    if not (manifest.segments and known and all(s.targets and set(s.targets) <= set(known) for s in manifest.stages)):
+        raise _damaged(path, "targets, segments")
+    return manifest
+
+
+def _damaged(path: Path, cause: object) -> BadInput:
+    return BadInput(_("{path} is damaged ({cause}); restore it from a copy.", path=path, cause=cause))

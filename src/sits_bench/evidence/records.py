@@ -1,0 +1,99 @@
+"""The rows of the evidence tables. Fields may be added, with a default; none may change or go.
+
+Times are nanoseconds on the run's own monotonic clock, so a step of the wall clock changes nothing.
+"""
+
+import msgspec
+
+COMPLETE = "complete"
+CUT = "cut"  # stopped by us, at the end of the stage: neither a success nor the server's failure
+CLIENT_LIMIT = "client_limit"  # this machine ran out of files, ports or buffers
+SHORT_REPLY = "short_reply"  # never stored: analysis decides it from the lengths
+
+
+class Origin(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    """Where a row comes from. With these, rows from many workers, hosts and sittings share a table."""
+
+    stage: str
+    round: int = 0
+    segment: int = 0
+    worker: int = 0
+
+
+class Request(Origin, kw_only=True):
+    id: int
+    target: int = 0
+    parent: int | None = None
+    request_class: str | None = msgspec.field(default=None, name="class")
+    warmup: bool = False
+
+    due_ns: int
+    issued_ns: int
+    connected_ns: int | None = None
+    sent_ns: int | None = None
+    first_frame_ns: int | None = None
+    first_token_ns: int | None = None
+    first_answer_ns: int | None = None
+    last_token_ns: int | None = None
+    ended_ns: int
+
+    outcome: str
+    status: int | None = None
+    finish_reason: str | None = None
+    detail: str | None = None
+    reused: bool = False
+    retries: int = 0
+
+    asked_input_tokens: int | None = None
+    asked_output_tokens: int
+    forced: bool = False
+    reusable_tokens: int | None = None
+
+    counted_by: str = "server"
+    input_tokens: int | None = None
+    cached_tokens: int | None = None
+    output_tokens: int = 0
+    hidden_tokens: int = 0
+    chunks: int = 0
+    window_chunks: int = 0
+
+    server_queue_ms: float | None = None
+    server_prefill_ms: float | None = None
+    server_decode_ms: float | None = None
+
+
+class Second(Origin, kw_only=True):
+    """What one worker saw in one second, or in the part of it on one side of the measured window's edge."""
+
+    start_ns: int
+    end_ns: int
+    measured: bool = False
+    chunks: int = 0
+    first_token_ns: int | None = None
+    last_token_ns: int | None = None
+    in_flight: int = 0
+    cpu_ns: int = 0
+    gap_bins: list[int] = []
+    gap_counts: list[int] = []
+    lag_bins: list[int] = []
+    lag_counts: list[int] = []
+    max_lag_ns: int = 0
+
+
+class Sample(Origin, kw_only=True):
+    """One reading taken beside the load."""
+
+    at_ns: int
+    source: str
+    device: str
+    metric: str
+    value: float
+
+
+class Batch(msgspec.Struct, omit_defaults=True):
+    requests: list[Request] = []
+    seconds: list[Second] = []
+    samples: list[Sample] = []
+
+
+TABLES: dict[str, type[Origin]] = {"requests": Request, "seconds": Second, "samples": Sample}

@@ -1,0 +1,31 @@
+"""What a run noticed besides its figures."""
+
+from typing import Literal
+
+import msgspec
+
+from sits_bench.text import Text, _
+
+# invalid: the run measured something other than the server. advice: for the server's operator.
+Severity = Literal["invalid", "warning", "advice", "note"]
+SEVERITIES: tuple[Severity, ...] = ("invalid", "warning", "advice", "note")
+
+
+class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
+    code: str
+    severity: Severity
+    message: Text
+    remedy: Text | None = None
+
+    @property
+    def with_remedy(self) -> Text:
+        return _("{message} {remedy}", message=self.message, remedy=self.remedy) if self.remedy else self.message
+
+    def to_json(self) -> dict[str, str | None]:
+        remedy = str(self.remedy) if self.remedy else None
+        return {"code": self.code, "severity": self.severity, "message": str(self.message), "remedy": remedy}
+
+
+def gravest_first(findings: list[Finding]) -> list[Finding]:
+    distinct = {(finding.code, str(finding.message)): finding for finding in findings}
+    return sorted(distinct.values(), key=lambda finding: SEVERITIES.index(finding.severity))

@@ -1,0 +1,42 @@
+"""Numbers typed with their units."""
+
+import math
+import re
+import unicodedata
+
+from sits_bench.errors import BadInput
+from sits_bench.text import _
+
+_SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_SECONDS |= {"毫秒": 0.001, "秒": 1, "分钟": 60, "小时": 3600, "天": 86400}
+_PART = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*([^\d\s.]+)")
+
+
+def seconds(typed: str | float, *, bare_unit_s: float = 1) -> float:
+    """`90s`, `1.3 s` or `1h30m` in seconds. A bare number counts in `bare_unit_s`."""
+    words = unicodedata.normalize("NFKC", str(typed)).strip().lower()
+    try:
+        total = float(words) * bare_unit_s
+    except ValueError:
+        parts = _PART.findall(words)
+        whole = parts and not _PART.sub("", words)
+        total = sum(float(size) * _SECONDS.get(unit, math.nan) for size, unit in parts) if whole else math.nan
+    if not 0 <= total < math.inf:
+        raise BadInput(_("'{typed}' is not a length of time; write it like 250ms, 90s, 10m or 72h.", typed=typed))
+    return total
+
+
+def milliseconds(typed: str | float) -> float:
+    return round(seconds(typed, bare_unit_s=0.001) * 1000, 9)
+
+
+def share(typed: str | float) -> float:
+    """`0.05` or `5%` as a share of one."""
+    words = unicodedata.normalize("NFKC", str(typed)).strip()
+    try:
+        value = round(float(words[:-1]) / 100, 12) if words.endswith("%") else float(words)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value <= 1:
+        raise BadInput(_("'{typed}' is not a share between 0 and 1; write it like 0.05 or 5%.", typed=typed))
+    return value

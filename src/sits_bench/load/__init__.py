@@ -1,0 +1,1 @@
+"""Sending requests and timing the replies."""

@@ -1,0 +1,141 @@
+"""Getting through to a server: headers, keys, certificates and the proxy."""
+
+import base64
+import os
+import re
+import ssl
+from urllib.parse import parse_qsl
+
+import msgspec
+
+from sits_bench.errors import BadInput
+from sits_bench.load.address import Address, parse_address
+from sits_bench.settings import Server
+from sits_bench.text import _, printable
+from sits_bench.version import VERSION
+
+KEY_VARIABLES = ("SITS_BENCH_API_KEY", "OPENAI_API_KEY")
+KEY_PASSWORD_VARIABLE = "SITS_BENCH_KEY_PASSWORD"
+_FRAMING_HEADERS = ("content-length", "transfer-encoding", "accept-encoding")
+_SECRET_FIELD = re.compile(r"key|secret|passw|auth|credential|signature|cookie|token(?!s|_id|iz)", re.IGNORECASE)
+
+
+class Access(msgspec.Struct, frozen=True):
+    address: Address
+    headers: dict[str, str]
+    secrets: list[str]
+    proxy: Address | None = None
+    ca_cert: str | None = None
+    client_cert: str | None = None
+    client_key: str | None = None
+    insecure: bool = False
+
+    @property
+    def proxy_headers(self) -> dict[str, str]:
+        return {"Proxy-Authorization": _basic(self.proxy.login)} if self.proxy and self.proxy.login else {}
+
+    def quotable(self, words: str) -> str:
+        """A server's words, fit to show and to store. Some servers repeat the key that they refuse."""
+        for secret in self.secrets:
+            words = words.replace(secret, "***")
+        return " ".join(printable(words).split())[:300]
+
+    def tls_context(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if self.address.scheme == "http":
+            return context
+        try:
+            path = self.ca_cert
+            if self.insecure:
+                context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+            elif path:
+                context.load_verify_locations(path)
+            else:
+                context.load_default_certs()
+            if self.client_cert:
+                path = " + ".join(filter(None, (self.client_cert, self.client_key)))
+                context.load_cert_chain(self.client_cert, self.client_key, os.environ.get(KEY_PASSWORD_VARIABLE, ""))
+        except OSError as error:
+            raise BadInput(
+                _(
+                    "Cannot use the certificate {path} ({cause}); give PEM files, and a key's password in {variable}.",
+                    path=path,
+                    cause=error.strerror,
+                    variable=KEY_PASSWORD_VARIABLE,
+                )
+            ) from None
+        return context
+
+
+def access_to(url: str, server: Server) -> Access:
+    address = parse_address(url)
+    if (server.ca_cert or server.client_cert) and address.scheme == "http":
+        raise BadInput(_("Certificates were given for {url}; start the address with https://.", url=address.url))
+    if server.client_key and not server.client_cert:
+        raise BadInput(
+            _(
+                "{name} has no effect without {needed}; add that, or drop it.",
+                name="--client-key",
+                needed="--client-cert",
+            )
+        )
+    headers = {"host": address.host_header, "user-agent": f"sits-bench/{VERSION}", "accept": "*/*"}
+    headers |= {"accept-encoding": "identity", "content-type": "application/json"}
+    credentials = {"authorization": _basic(address.login)} if address.login else _bearer(server.api_key_env)
+    given = credentials | {name.strip().lower(): value.strip() for name, value in server.headers.items()}
+    for name, value in given.items():
+        if (
+            not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII)
+            or name in _FRAMING_HEADERS
+            or printable(value) != value
+        ):
+            raise BadInput(
+                _("The header '{name}' cannot be sent; give a plain name, and a value on one line.", name=name[:40])
+            )
+    proxy = _proxy(server.proxy, address)
+    secrets = [value.split()[-1] for name, value in given.items() if value and name not in headers]
+    secrets += [value for _name, value in parse_qsl(address.query)] + _secret_values(server.extra_body)
+    secrets += [hop.login.partition(":")[2] for hop in (address, proxy) if hop and hop.login]
+    secrets = sorted((secret for secret in secrets if len(secret) >= 6), key=len, reverse=True)
+    certificates = (server.ca_cert, server.client_cert, server.client_key)
+    return Access(address, headers | given, secrets, proxy, *certificates, server.insecure)
+
+
+def without_secrets(fields: dict[str, object]) -> dict[str, object]:
+    return {
+        name: "***" if _is_secret(name, value) else without_secrets(value) if isinstance(value, dict) else value
+        for name, value in fields.items()
+    }
+
+
+def _secret_values(fields: dict[str, object]) -> list[str]:
+    nested = [secret for value in fields.values() if isinstance(value, dict) for secret in _secret_values(value)]
+    return nested + [str(value) for name, value in fields.items() if _is_secret(name, value)]
+
+
+def _is_secret(name: str, value: object) -> bool:
+    return not isinstance(value, bool | None) and bool(_SECRET_FIELD.search(name))
+
+
+def _basic(login: str) -> str:
+    return "Basic " + base64.b64encode(login.encode()).decode()
+
+
+def _bearer(variable: str | None) -> dict[str, str]:
+    key = next(filter(None, map(os.environ.get, [variable] if variable else KEY_VARIABLES)), "").strip()
+    if variable and not key:
+        # The name is not repeated: it may be the key itself, given by mistake.
+        raise BadInput(_("The variable that --api-key-env names is empty; export the key in it."))
+    return {"authorization": f"Bearer {key}"} if key else {}
+
+
+def _proxy(choice: str | None, address: Address) -> Address | None:
+    if choice == "env":
+        from urllib.request import getproxies, proxy_bypass
+
+        proxies = {} if proxy_bypass(address.host) else getproxies()
+        choice = proxies.get(address.scheme) or proxies.get("all")
+    proxy = parse_address(choice) if choice else None
+    if proxy and proxy.scheme != "http":
+        raise BadInput(_("Only http:// proxies can be used; give --proxy such an address."))
+    return proxy

@@ -1,0 +1,64 @@
+"""Waking at an exact time. The event loop's timers round to a millisecond, which open loop would add to TTFT."""
+
+import asyncio
+import ctypes
+import heapq
+import os
+import sys
+import time
+from collections.abc import Callable
+from itertools import count
+
+_ABSOLUTE = 1  # TFD_TIMER_ABSTIME
+
+
+class Alarm:
+    """A timerfd on Linux, and the loop's own timer elsewhere."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._waiting: list[tuple[int, int, Callable[[], object]]] = []
+        self._order = count()
+        self._fallback: asyncio.TimerHandle | None = None
+        self._timer = -1
+        if sys.platform == "linux":
+            self._libc = ctypes.CDLL(None)
+            self._setting = (ctypes.c_long * 4)()
+            self._timer = self._libc.timerfd_create(time.CLOCK_MONOTONIC, os.O_NONBLOCK | os.O_CLOEXEC)
+        if self._timer >= 0:
+            self._loop.add_reader(self._timer, self._ring)
+
+    def call_at(self, at_ns: int, callback: Callable[[], object]) -> None:
+        heapq.heappush(self._waiting, (at_ns, next(self._order), callback))
+        if self._waiting[0][0] == at_ns:
+            self._set(at_ns)
+
+    async def wait_until(self, at_ns: int) -> None:
+        if at_ns > time.monotonic_ns():
+            woken = self._loop.create_future()
+            self.call_at(at_ns, lambda: None if woken.done() else woken.set_result(None))
+            await woken
+
+    def close(self) -> None:
+        self._waiting.clear()
+        if self._timer >= 0:
+            self._loop.remove_reader(self._timer)
+            os.close(self._timer)
+            self._timer = -1
+
+    def _ring(self) -> None:
+        now = time.monotonic_ns()
+        while self._waiting and self._waiting[0][0] <= now:
+            heapq.heappop(self._waiting)[2]()
+        self._set(self._waiting[0][0] if self._waiting else 0)
+
+    def _set(self, at_ns: int) -> None:
+        """Setting a timerfd also clears it, so it is never read. Zero switches it off."""
+        if self._timer >= 0:
+            self._setting[2], self._setting[3] = divmod(at_ns, 10**9)
+            self._libc.timerfd_settime(self._timer, _ABSOLUTE, self._setting, None)
+            return
+        if self._fallback:
+            self._fallback.cancel()
+        if at_ns:
+            self._fallback = self._loop.call_later(max(0.001, (at_ns - time.monotonic_ns()) / 1e9), self._ring)

@@ -1,0 +1,81 @@
+"""What the coordinator and a worker say to each other: length-prefixed MessagePack."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from sits_bench.evidence.manifest import StopReason
+from sits_bench.evidence.records import Batch
+from sits_bench.load.access import Access
+from sits_bench.load.bodies import BodyShape
+from sits_bench.workload.stream import Workload
+
+
+class Route(msgspec.Struct, frozen=True):
+    target: int
+    access: Access
+    body: BodyShape
+    reuse_connections: bool
+
+
+class Plan(msgspec.Struct, frozen=True, tag=True):
+    stage: str
+    round: int
+    segment: int
+    workload: Workload
+    routes: list[Route]
+    origin_ns: int  # the run clock's zero, on this host's monotonic clock
+    first_id: int = 0
+    return_text: bool = False  # for a local tokenizer to count, off the timed path
+    worker: int = 0
+    workers: int = 1
+
+
+class Ready(msgspec.Struct, tag=True):
+    pass
+
+
+class Start(msgspec.Struct, tag=True):
+    at_ns: int
+
+
+class WindowOpened(msgspec.Struct, tag=True):
+    """The first worker to end its warm-up opens the measured window for all."""
+
+    at_ns: int
+
+
+class Stop(msgspec.Struct, tag=True):
+    pass
+
+
+class Rows(msgspec.Struct, tag=True):
+    batch: Batch
+    texts: dict[int, str] = {}  # by request id
+
+
+class Done(msgspec.Struct, tag=True):
+    reason: StopReason
+
+
+Order = Plan | Start | WindowOpened | Stop
+News = Ready | WindowOpened | Rows | Done
+
+
+def frame(message: Order | News) -> bytes:
+    payload = msgspec.msgpack.encode(message)
+    return len(payload).to_bytes(8) + payload
+
+
+class Frames:
+    def __init__(self, kinds: Any) -> None:
+        self._decoder = msgspec.msgpack.Decoder(kinds)
+        self._buffer = bytearray()
+
+    def feed(self, received: bytes) -> Iterator[Any]:
+        self._buffer += received
+        while len(self._buffer) >= (end := 8 + int.from_bytes(self._buffer[:8])):
+            payload = self._buffer[8:end]
+            del self._buffer[:end]
+            yield self._decoder.decode(payload)

@@ -1,0 +1,1 @@
+"""Physical bounds and a queue model in virtual time."""

@@ -1,0 +1,84 @@
+"""Getting to know the servers before any load is sent."""
+
+from dataclasses import dataclass, field
+
+from sits_bench.errors import BadInput
+from sits_bench.findings import Finding
+from sits_bench.inputs.units import seconds
+from sits_bench.load.abilities import Trial, try_server
+from sits_bench.load.access import Access, access_to
+from sits_bench.load.bodies import check_extra_body
+from sits_bench.load.dialects import parse_backend
+from sits_bench.load.identity import describe, identify
+from sits_bench.load.probe import Prober
+from sits_bench.settings import Load, Server
+from sits_bench.telemetry.engine import engine_readings
+from sits_bench.telemetry.sampler import Source
+from sits_bench.text import _
+
+_TRIAL_TIMEOUT_S = 120  # long enough to load a model; a user's own limit replaces it
+
+
+def accesses_to(server: Server) -> list[Access]:
+    """Everything about the servers that can be checked without contacting them."""
+    check_extra_body(server.extra_body)
+    urls = [server.url] if isinstance(server.url, str) else list(server.url)
+    dialect = parse_backend(server.backend)[0] if server.backend else None
+    if not urls and dialect:
+        urls = [f"{dialect.scheme}://127.0.0.1:{dialect.port}"]
+    if not urls:
+        raise BadInput(_("No server was named; give --url, or --backend for an engine on its usual local port."))
+    return [access_to(url, server) for url in urls]
+
+
+@dataclass
+class Contact:
+    """One server, for the length of one command."""
+
+    access: Access
+    server: Server
+    load: Load
+    _trials: dict[bool, Trial] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        default = self.load.first_token_timeout == Load().first_token_timeout
+        reply_timeout_s = _TRIAL_TIMEOUT_S if default else seconds(self.load.first_token_timeout)
+        self.prober = Prober(self.access, seconds(self.load.connect_timeout), reply_timeout_s)
+        self.identity = identify(self.prober, self.server)
+        self.trial(stream=self.load.stream)
+        describe(self.prober, self.identity)
+        self._metrics = self.read_metrics()
+
+    def trial(self, *, stream: bool) -> Trial:
+        if stream not in self._trials:
+            self._trials[stream] = try_server(self.prober, self.identity, self.server.extra_body, stream=stream)
+        return self._trials[stream]
+
+    def read_metrics(self) -> dict[str, float]:
+        if not (route := self.identity.dialect.metrics_route):
+            return {}
+        page = self.prober.page(self.access.address.beside_api(route))
+        return engine_readings(page.body) if page.status == 200 else {}
+
+    def sources(self) -> list[Source]:
+        return [Source("engine", self.identity.target.url, self.read_metrics)] if self._metrics else []
+
+    def findings(self, trial: Trial, *, forcing_wanted: bool) -> list[Finding]:
+        dialect, found = self.identity.dialect, self.identity.findings + trial.findings
+        if self.access.insecure and self.access.address.scheme == "https":
+            found.append(Finding("insecure", "note", _("The server's certificate was not checked.")))
+        if forcing_wanted and trial.abilities.forcing == "no":
+            message = _("The server cannot be made to give replies of a set length; delivered lengths are reported.")
+            found.append(Finding("length_not_forced", "note", message))
+        if not self._metrics and dialect.enable_metrics:
+            found.append(
+                Finding("metrics_off", "advice", _("The engine's metrics cannot be read."), dialect.enable_metrics)
+            )
+        if not trial.reports_cache and dialect.enable_cached_tokens:
+            message = _("Replies do not say how many prompt tokens were cached.")
+            found.append(Finding("cached_tokens_off", "advice", message, dialect.enable_cached_tokens))
+        elif not trial.reports_cache and "prefix_hit_tokens_total" not in self._metrics:
+            found.append(
+                Finding("cache_unchecked", "note", _("The server does not report cache hits, so they are unchecked."))
+            )
+        return found

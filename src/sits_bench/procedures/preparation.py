@@ -1,0 +1,160 @@
+"""From what the user asked for to a stage that is ready to run on these servers."""
+
+import math
+import os
+from dataclasses import dataclass
+from statistics import fmean
+
+from msgspec.structs import replace
+
+from sits_bench.errors import BadInput
+from sits_bench.evidence.environment import usable_cores
+from sits_bench.evidence.manifest import Stage
+from sits_bench.findings import Finding, gravest_first
+from sits_bench.inputs.lengths import parse_length
+from sits_bench.load.abilities import Trial, find_output_cap
+from sits_bench.load.crew import choose_workers, raise_file_limit
+from sits_bench.load.protocol import Route
+from sits_bench.load.sizing import Ruler
+from sits_bench.procedures import fitting
+from sits_bench.procedures.preflight import Contact
+from sits_bench.settings import Load, check_load
+from sits_bench.text import _
+from sits_bench.workload.loading import LoadedFile, load_file
+from sits_bench.workload.stream import OUTPUT_CAP, Workload
+from sits_bench.workload.tokenizer import CountTokens
+
+_STREAMS, _INPUT_TOKENS, _OUTPUT_TOKENS, _DURATION_S = 4, 256, 64, 20
+_MOST_DATASET_REQUESTS = 1000
+_OPEN_WARMUP_SHARE, _OPEN_WARMUP_MOST_S = 0.1, 30
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A stage as asked for, checked as far as it can be without a server."""
+
+    name: str
+    load: Load
+    file: LoadedFile | None
+
+
+@dataclass(frozen=True)
+class Prepared:
+    stage: Stage
+    workload: Workload
+    routes: list[Route]
+
+
+def ask_for_stage(name: str, load: Load) -> Asked:
+    check_load(load)
+    file = load_file(load) if load.dataset else None
+    if file and file.trace and load.turns:
+        raise BadInput(
+            _("{one} and {other} contradict each other; drop one.", one="--turns", other=file.description.name)
+        )
+    if file and load.speed != 1 and (not file.trace or load.rate or load.concurrency):
+        raise BadInput(_("--speed applies only to a trace at its own times; drop it, or --rate and --concurrency."))
+    return Asked(name, load, file)
+
+
+def prepare(asked: Asked, contacts: list[Contact], count_locally: CountTokens | None) -> Prepared:
+    file, trials = asked.file, [contact.trial(stream=asked.load.stream) for contact in contacts]
+    context = min(filter(None, (contact.identity.target.context_tokens for contact in contacts)), default=None)
+    load = _with_defaults(asked.load, file, context)
+    ruler = Ruler(contacts[0].prober, trials[0].shape, trials[0].abilities.usage, count_locally)
+    if file:
+        calibration = (fitting.fit_trace if file.trace else fitting.fit_dataset)(load, file, ruler, context)
+    else:
+        calibration = fitting.fit_synthetic(load, ruler, context)
+    workload = Workload(
+        load, int.from_bytes(os.urandom(6)), calibration, *((file.conversations, file.trace) if file else ())
+    )
+    load = replace(load, workers=_workers(workload, contacts, trials))
+    raise_file_limit(math.ceil((load.concurrency or 0) / (load.workers or 1)))
+    stage = Stage(
+        name=asked.name,
+        load=replace(load, dataset=file and file.description.name),  # the path stays with the user
+        open_loop=workload.open_loop,
+        nonce=workload.nonce,
+        calibration=calibration,
+        dataset=file.description if file else None,
+        targets=list(range(len(contacts))),
+        abilities=[replace(trial.abilities) for trial in trials],
+        findings=list(file.findings) if file else [],
+    )
+    _note_abilities(stage, max(_asked_outputs(workload), default=0) if load.force_length else 0, contacts, trials)
+    routes = [
+        Route(index, contact.access, trial.shape, trial.abilities.reuse_connections)
+        for index, (contact, trial) in enumerate(zip(contacts, trials, strict=True))
+    ]
+    return Prepared(stage, replace(workload, load=load), routes)
+
+
+def _with_defaults(load: Load, file: LoadedFile | None, context: int | None) -> Load:
+    trace = bool(file and file.trace)
+    if load.seed is None:
+        load = replace(load, seed=int.from_bytes(os.urandom(4)))
+    if load.rate:
+        load = replace(load, arrival=load.arrival or ("bursty" if load.burstiness else "poisson"))
+    if not file:
+        input_tokens, output_tokens = (
+            min(_INPUT_TOKENS, (context or 2**31) // 2),
+            min(_OUTPUT_TOKENS, (context or 2**31) // 4),
+        )
+        load = replace(
+            load, input_tokens=load.input_tokens or input_tokens, output_tokens=load.output_tokens or output_tokens
+        )
+    if not (load.requests or load.duration or trace):
+        turns = sum(len(conversation.turns) for conversation in file.conversations) if file else 0
+        load = (
+            replace(load, requests=min(turns, _MOST_DATASET_REQUESTS)) if file else replace(load, duration=_DURATION_S)
+        )
+    if not (load.concurrency or load.rate or trace):
+        load = replace(load, concurrency=min(_STREAMS, load.requests or _STREAMS))
+    return load if load.warmup is not None else replace(load, warmup=_default_warmup(load, trace=trace))
+
+
+def _default_warmup(load: Load, *, trace: bool) -> int | str:
+    if trace:
+        return 0
+    if not load.rate:
+        return load.concurrency or 1
+    if load.duration_s:
+        return f"{min(_OPEN_WARMUP_SHARE * load.duration_s, _OPEN_WARMUP_MOST_S):.3f}s"
+    return math.ceil(min(_OPEN_WARMUP_SHARE * (load.requests or 0), _OPEN_WARMUP_MOST_S * load.rate))
+
+
+def _asked_outputs(workload: Workload) -> list[int]:
+    if workload.load.output_tokens:
+        length = parse_length(workload.load.output_tokens)
+        return [length.low, length.high]
+    turns = (turn for conversation in workload.conversations for turn in conversation.turns)
+    return [entry.output_tokens for entry in workload.trace] + [
+        turn.output_tokens for turn in turns if turn.output_tokens
+    ]
+
+
+def _workers(workload: Workload, contacts: list[Contact], trials: list[Trial]) -> int:
+    load, trace = workload.load, workload.trace
+    most = min(filter(None, (load.concurrency, load.requests, len(trace))), default=2**31)
+    if load.workers:
+        return min(load.workers, most)
+    chunks = fmean(_asked_outputs(workload) or [OUTPUT_CAP]) if load.stream else 1
+    if workload.open_loop:
+        requests_per_s = (load.rate or len(trace) / max(trace[-1].at_s, 1)) * (load.turns or 1)
+    else:  # an idle server's pace, which is its fastest
+        request_ms = min(trial.ttft_ms + trial.gap_ms * chunks for trial in trials)
+        requests_per_s = (load.concurrency or 1) * 1000 / max(request_ms, 1)
+    tls = any(contact.access.address.scheme == "https" for contact in contacts)
+    local = any(contact.access.address.is_loopback for contact in contacts)
+    return min(most, choose_workers(requests_per_s * chunks, requests_per_s, usable_cores(), tls=tls, local=local))
+
+
+def _note_abilities(stage: Stage, longest_output: int, contacts: list[Contact], trials: list[Trial]) -> None:
+    for contact, trial, abilities in zip(contacts, trials, stage.abilities, strict=True):
+        stage.findings += contact.findings(trial, forcing_wanted=longest_output > 0)
+        if cap := find_output_cap(contact.prober, trial, longest_output):
+            abilities.forcing = "no"
+            message = _("The server ends every reply at {cap} tokens.", cap=cap)
+            stage.findings.append(Finding("output_cap", "advice", message, contact.identity.dialect.raise_output_cap))
+    stage.findings = gravest_first(stage.findings)

@@ -1,0 +1,25 @@
+"""What the measuring procedures return."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sits_bench.verdict.assessment import Assessment
+
+
+@dataclass(frozen=True)
+class Result:
+    folder: Path
+    report: Path | None
+    interrupted: bool
+    _assessment: Assessment = field(repr=False)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """As in `summary.json`."""
+        return self._assessment.summary_json()
+
+    @property
+    def verdict(self) -> dict[str, Any] | None:
+        """As in `verdict.json`; none after `run`."""
+        return self._assessment.verdict_json()

@@ -1,0 +1,26 @@
+"""`run`: measure one load, and do not judge it."""
+
+from pathlib import Path
+
+from sits_bench.procedures.destination import choose_destination
+from sits_bench.procedures.measuring import measure_stages
+from sits_bench.procedures.progress import Watcher
+from sits_bench.procedures.result import Result
+from sits_bench.settings import Load, Server
+
+STAGE = "run"
+
+
+def run(
+    server: Server | str,
+    load: Load | None = None,
+    *,
+    output: str | Path | None = None,
+    report: bool = False,
+    lang: str = "en",
+    watcher: Watcher | None = None,
+) -> Result:
+    """Measure `load` on a server, or on the one at a URL, and write the evidence to `output`."""
+    server = Server(server) if isinstance(server, str) else server
+    destination = choose_destination(output, "run", report=report)
+    return measure_stages("run", server, {STAGE: load or Load()}, destination, lang, watcher or Watcher())

@@ -1,0 +1,26 @@
+"""`simulate`: serve the queue model until interrupted."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from sits_bench.load.crew import raise_file_limit
+from sits_bench.physics.batching import EngineModel
+from sits_bench.servers.faults import parse_fault
+from sits_bench.servers.simulator import Simulator
+
+
+def simulate(
+    engine: EngineModel,
+    *,
+    host: str,
+    port: int,
+    model: str,
+    context_tokens: int,
+    faults: Sequence[str],
+    seed: int,
+    announce: Callable[[str], None],
+) -> None:
+    simulator = Simulator(engine, model, context_tokens, [parse_fault(typed) for typed in faults], seed)
+    raise_file_limit(0)
+    shown = f"[{host}]" if ":" in host else host
+    asyncio.run(simulator.serve(host, port, lambda bound: announce(f"http://{shown}:{bound}")))

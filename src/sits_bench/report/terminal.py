@@ -1,0 +1,106 @@
+"""Results in the terminal."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text as Styled
+
+from sits_bench.analysis.subject import load_words
+from sits_bench.analysis.summary import Summary
+from sits_bench.findings import Finding
+from sits_bench.report import wording
+from sits_bench.text import Text, _, say
+from sits_bench.verdict.assessment import Assessment
+
+if TYPE_CHECKING:
+    from sits_bench.verdict.judge import Verdict
+
+_STYLES = {"PASS": "green", "FAIL": "red", "INCONCLUSIVE": "yellow", "invalid": "red", "warning": "yellow"}
+_PIPED_WIDTH = 120
+
+
+class Terminal:
+    """Everything is printed as styled text and never as markup, so a server's words stay words."""
+
+    def __init__(self, lang: str) -> None:
+        self._lang, self._console = lang, Console(highlight=False)
+        if not self._console.is_terminal:
+            self._console.width = _PIPED_WIDTH
+
+    def show(self, assessment: Assessment) -> None:
+        target = assessment.manifest.targets[0]
+        self._console.print()
+        self.line(" · ".join(filter(None, (target.model, target.dialect, target.version, target.url))), "bold")
+        if assessment.basis == "simulated":
+            self.line(wording.SIMULATED, "bold magenta")
+        for summary in assessment.summaries.values():
+            self._stage(summary)
+        for severity, heading in wording.HEADINGS.items():
+            self._findings(
+                heading, [f for f in assessment.findings if f.severity == severity], _STYLES.get(severity, "")
+            )
+        if assessment.verdict:
+            self._verdict(assessment.verdict)
+        self._console.print()
+
+    def line(self, words: Text | str, style: str = "") -> None:
+        self._console.print(self._styled(words, style), soft_wrap=True)
+
+    def _stage(self, summary: Summary) -> None:
+        self._console.print()
+        self.line(_("Stage {name}: {message}", name=summary.stage.name, message=load_words(summary.stage)), "bold")
+        if rows := wording.latency_rows(summary):
+            table = self._table(_("ms, {basis}", basis=wording.BASES[summary.basis]))
+            for name in wording.STATISTIC_NAMES.values():
+                table.add_column(self._styled(name), justify="right", no_wrap=True)
+            for row in rows:
+                table.add_row(self._styled(row.label), *row.cells)
+            self._console.print(Padding(table, (0, 0, 1, 2), expand=False))
+        grid = Table.grid(padding=(0, 2))
+        for label, value in wording.scalar_rows(summary):
+            grid.add_row(self._styled(label), self._styled(value))
+        for label, reason in wording.missing_rows(summary):
+            grid.add_row(self._styled(label, "dim"), self._styled(_("Not measured. {why}", why=reason), "dim"))
+        self._console.print(Padding(grid, (0, 0, 0, 2), expand=False))
+
+    def _findings(self, heading: Text, findings: list[Finding], style: str) -> None:
+        if findings:
+            self._console.print()
+            self.line(heading, f"bold {style}")
+        for finding in findings:
+            self.line(_("  - {item}", item=finding.with_remedy))
+
+    def _verdict(self, verdict: Verdict) -> None:
+        self._findings(_("Deviations from the profile"), verdict.deviations, "yellow")
+        table = self._table(_("Result"), _("Criterion"), _("Bound"), _("Value"), _("Interval"))
+        for ruling in verdict.rulings:
+            words = (
+                ruling.bound.path,
+                wording.bound_words(ruling),
+                wording.value_words(ruling),
+                wording.interval_words(ruling),
+            )
+            table.add_row(
+                self._styled(wording.OUTCOMES[ruling.outcome], _STYLES[ruling.outcome]), *map(self._styled, words)
+            )
+        self._console.print(Padding(table, (1, 0, 0, 2), expand=False))
+        unmet = [ruling for ruling in verdict.rulings if ruling.outcome != "PASS"]
+        self._console.print(end="\n" if unmet else "")
+        for ruling in unmet:
+            self.line(_("  - {item}", item=_("{place}: {problem}", place=ruling.bound.path, problem=ruling.reason)))
+        self._console.print()
+        self.line(wording.verdict_line(verdict), f"bold {_STYLES[verdict.outcome]}")
+
+    def _table(self, *headers: Text) -> Table:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
+        for header in headers:
+            table.add_column(self._styled(header), overflow="fold")
+        return table
+
+    def _styled(self, words: Text | str, style: str = "") -> Styled:
+        return Styled(say(words, self._lang), style)

@@ -1,0 +1,86 @@
+"""The simulator's HTTP. It is by hand because faults need the socket: half a reply, or none."""
+
+import asyncio
+from collections.abc import Callable
+from http import HTTPStatus
+
+import httptools
+import msgspec
+
+from sits_bench.load.dialects.simulator import MARK
+
+_MAX_BODY_BYTES = 2**28
+
+
+class Exchange(asyncio.Protocol):
+    """One connection, with one request at a time."""
+
+    def __init__(self, handle: Callable[["Exchange", str, str, bytes], None]) -> None:
+        self.on_close: Callable[[], None] | None = None
+        self._handle = handle
+        self._parser = httptools.HttpRequestParser(self)
+        self._url, self._body, self._keep_alive = b"", bytearray(), True
+
+    def reply(self, status: int, content: object, kind: str = "application/json") -> None:
+        body = content.encode() if isinstance(content, str) else msgspec.json.encode(content)
+        self._write(_head(status, kind, f"Content-Length: {len(body)}") + body)
+        self._end()
+
+    def begin_stream(self) -> None:
+        self._write(_head(200, "text/event-stream", "Transfer-Encoding: chunked"))
+
+    def send_events(self, events: list[bytes], *, last: bool = False) -> None:
+        chunks = b"".join(b"%x\r\ndata: %b\n\n\r\n" % (len(event) + 8, event) for event in events)
+        self._write(chunks + b"0\r\n\r\n" * last)
+        if last:
+            self._end()
+
+    def hang_up(self) -> None:
+        self._transport.close()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.Transport)
+        self._transport = transport
+
+    def connection_lost(self, error: Exception | None) -> None:
+        if self.on_close:
+            self.on_close()
+
+    def data_received(self, data: bytes) -> None:
+        try:
+            self._parser.feed_data(data)
+        except httptools.HttpParserCallbackError:
+            raise
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            self.hang_up()
+
+    def on_url(self, url: bytes) -> None:
+        self._url += url
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if name.lower() == b"expect":  # curl waits for this before a long prompt
+            self._write(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+    def on_body(self, body: bytes) -> None:
+        self._body += body
+        if len(self._body) > _MAX_BODY_BYTES:
+            self.hang_up()
+
+    def on_message_complete(self) -> None:
+        path, body = self._url.partition(b"?")[0].decode(errors="replace"), bytes(self._body)
+        self._url, self._body, self._keep_alive = b"", bytearray(), self._parser.should_keep_alive()
+        self._handle(self, self._parser.get_method().decode(), path, body)
+
+    def _write(self, data: bytes) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(data)
+
+    def _end(self) -> None:
+        self.on_close = None
+        if not self._keep_alive:
+            self.hang_up()
+
+
+def _head(status: int, kind: str, framing: str) -> bytes:
+    lines = (f"HTTP/1.1 {status} {HTTPStatus(status).phrase}", f"Server: {MARK}", f"Content-Type: {kind}", framing)
+    return "\r\n".join((*lines, "", "")).encode()

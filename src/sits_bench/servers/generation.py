@@ -1,0 +1,145 @@
+"""One request to the simulator: its prompt in tokens, and its reply on the wire."""
+
+import re
+import time
+from typing import Annotated, Any
+
+import msgspec
+
+from sits_bench.load.dialects.simulator import MARK
+from sits_bench.physics.batching import BLOCK_TOKENS, Job
+from sits_bench.servers.exchange import Exchange
+from sits_bench.workload.words import WORDS
+
+_TOKEN = re.compile(r"[A-Za-z]{1,8}|\S")
+_Count = Annotated[int, msgspec.Meta(ge=1)]
+
+
+class Part(msgspec.Struct):
+    text: str = ""
+
+
+class ChatMessage(msgspec.Struct):
+    role: str
+    content: str | list[Part] | None = None
+
+
+class StreamOptions(msgspec.Struct):
+    include_usage: bool = False
+
+
+class Order(msgspec.Struct):
+    model: str | None = None
+    messages: list[ChatMessage] = []
+    prompt: str = ""
+    max_tokens: _Count | None = None
+    max_completion_tokens: _Count | None = None
+    min_tokens: int = 0
+    ignore_eos: bool = False
+    stream: bool = False
+    stream_options: StreamOptions | None = None
+
+    def tokens(self) -> list[str]:
+        """A word or a sign is a token, and the chat template adds four to each message."""
+        tokens = _TOKEN.findall(self.prompt)
+        for message in self.messages:
+            parts = message.content if isinstance(message.content, list) else [Part(message.content or "")]
+            tokens += [
+                "<start>",
+                message.role,
+                *(token for part in parts for token in _TOKEN.findall(part.text)),
+                "<end>",
+                "\n",
+            ]
+        return tokens + ["<start>", "assistant"] * bool(self.messages)
+
+
+def prefix_blocks(tokens: list[str]) -> list[int]:
+    blocks = [0]
+    for end in range(BLOCK_TOKENS, len(tokens) + 1, BLOCK_TOKENS):
+        blocks.append(hash((blocks[-1], *tokens[end - BLOCK_TOKENS : end])))
+    return blocks[1:]
+
+
+def error_body(status: int, message: str) -> dict[str, Any]:
+    return {"error": {"message": message, "type": "simulated_error", "code": status}}
+
+
+class Generation(msgspec.Struct, eq=False):
+    exchange: Exchange
+    order: Order
+    job: Job
+    model: str
+    number: int
+    finish_reason: str
+    usage: bool
+    buffered: bool
+    fault: str | None  # strikes half-way through the reply
+    held: list[bytes] = []
+
+    def begin(self) -> None:
+        if self.order.stream:
+            self.exchange.begin_stream()
+            if self.order.messages:
+                self.exchange.send_events([self._chunk({"delta": {"role": "assistant", "content": ""}})])
+
+    def deliver_token(self) -> bool:
+        """False once nothing more will be sent."""
+        index = self.job.generated_tokens
+        if self.fault and index > self.job.output_tokens // 2:
+            self._strike()
+            return False
+        if not self.order.stream:
+            if self.job.finished:
+                self._reply_whole()
+            return not self.job.finished
+        self.held.append(
+            self._chunk(self._piece("delta", self._word(index)), self.finish_reason if self.job.finished else None)
+        )
+        if self.job.finished:
+            wanted = self.usage and self.order.stream_options and self.order.stream_options.include_usage
+            self.held += [msgspec.json.encode(self._envelope([]) | self._usage())] * bool(wanted) + [b"[DONE]"]
+        if self.job.finished or not self.buffered:
+            self.exchange.send_events(self.held, last=self.job.finished)
+            self.held = []
+        return not self.job.finished
+
+    def _strike(self) -> None:
+        error = error_body(500, "simulated engine failure")
+        if self.fault == "disconnect":
+            self.exchange.hang_up()
+        elif self.fault != "stall" and not self.order.stream:
+            self.exchange.reply(500, error)
+        elif self.fault != "stall":
+            event = (
+                msgspec.json.encode(error)
+                if self.fault == "error-event"
+                else self._chunk(self._piece("delta", ""), "abort")
+            )
+            self.exchange.send_events([*self.held, event, b"[DONE]"], last=True)
+
+    def _reply_whole(self) -> None:
+        text = "".join(self._word(index + 1) for index in range(self.job.output_tokens))
+        choice = {"index": 0, **self._piece("message", text), "finish_reason": self.finish_reason}
+        self.exchange.reply(200, self._envelope([choice]) | (self._usage() if self.usage else {}))
+
+    def _word(self, index: int) -> str:
+        return " " + WORDS[(self.number * 31 + index * index) % len(WORDS)]
+
+    def _piece(self, key: str, text: str) -> dict[str, Any]:
+        role = {"role": "assistant"} if key == "message" else {}
+        return {key: role | {"content": text}} if self.order.messages else {"text": text}
+
+    def _chunk(self, piece: dict[str, Any], finish_reason: str | None = None) -> bytes:
+        return msgspec.json.encode(self._envelope([{"index": 0, **piece, "finish_reason": finish_reason}]))
+
+    def _envelope(self, choices: list[dict[str, Any]]) -> dict[str, Any]:
+        kind = "chat.completion" + ".chunk" * self.order.stream if self.order.messages else "text_completion"
+        head = {"id": f"sim-{self.number}", "object": kind, "created": int(time.time()), "model": self.model}
+        return head | {"system_fingerprint": MARK, "choices": choices}
+
+    def _usage(self) -> dict[str, Any]:
+        job = self.job
+        counts = {"prompt_tokens": job.input_tokens, "completion_tokens": job.generated_tokens}
+        details = {"total_tokens": sum(counts.values()), "prompt_tokens_details": {"cached_tokens": job.cached_tokens}}
+        return {"usage": counts | details}

@@ -1,0 +1,151 @@
+"""What users choose: the server, the load, and the hardware that they say is behind it."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from sits_bench.errors import BadInput
+from sits_bench.inputs import units
+from sits_bench.inputs.lengths import parse_length
+from sits_bench.text import LANGUAGES, _
+
+Time = str | float
+Positive = Annotated[float, msgspec.Meta(gt=0)]
+OBJECTIVES = ("ttft_ms", "tpot_ms", "e2e_ms")
+
+
+class Server(msgspec.Struct, frozen=True):
+    """How to reach the server. It can hold secrets, so it is never stored."""
+
+    url: str | Sequence[str] = ()
+    model: str | None = None
+    backend: str | None = None
+    endpoint: str | None = None
+    headers: dict[str, str] = {}
+    extra_body: dict[str, Any] = {}
+    api_key_env: str | None = None
+    ca_cert: str | None = None
+    client_cert: str | None = None
+    client_key: str | None = None
+    insecure: bool = False
+    proxy: str | None = None
+    tokenizer: str | None = None
+    hardware: str | None = None
+
+
+class Hardware(msgspec.Struct, frozen=True, kw_only=True):
+    """Datasheet values for one device, and the size of the model. They are attested, not read."""
+
+    name: str
+    devices: Annotated[int, msgspec.Meta(ge=1)] = 1
+    bandwidth_gb_s: Positive | None = None
+    tflops: Positive | None = None
+    active_parameters_billions: Positive
+    weight_bits: Positive = 16
+
+
+class Load(msgspec.Struct, frozen=True, kw_only=True):
+    """One stage of load. The names are those of the flags of `run`, and of the keys under `run:` in a profile."""
+
+    concurrency: int | None = None
+    rate: float | None = None
+    arrival: Literal["poisson", "constant", "bursty"] | None = None
+    burstiness: float | None = None
+    requests: int | None = None
+    duration: Time | None = None
+    warmup: int | str | None = None
+    grace: Time | None = None
+    input_tokens: int | str | None = None
+    output_tokens: int | str | None = None
+    shared_prefix_tokens: int = 0
+    turns: int | None = None
+    think_time: Time = 0
+    dataset: str | None = None
+    verbatim: bool = False
+    speed: float = 1
+    clip_to_context: bool = False
+    stream: bool = True
+    force_length: bool = True
+    objectives: dict[str, Time] = {}
+    seed: int | None = None
+    workers: int | None = None
+    connect_timeout: Time = 10
+    first_token_timeout: Time = 600
+    stall_timeout: Time = 120
+    timeout: Time = 3600
+
+    @property
+    def duration_s(self) -> float | None:
+        return None if self.duration is None else units.seconds(self.duration)
+
+    @property
+    def warmup_requests(self) -> int:
+        return int(self.warmup or 0) if self._warmup_is_count else 0
+
+    @property
+    def warmup_s(self) -> float:
+        return 0 if self._warmup_is_count else units.seconds(self.warmup or 0)
+
+    @property
+    def objectives_ms(self) -> dict[str, float]:
+        return {name: units.milliseconds(limit) for name, limit in self.objectives.items()}
+
+    @property
+    def _warmup_is_count(self) -> bool:
+        return str(self.warmup).strip().isdecimal()
+
+
+def check_load(load: Load) -> None:
+    """Apart from `Load` itself, so that stored settings still open when a later release is stricter."""
+    for name in ("concurrency", "rate", "burstiness", "requests", "turns", "speed", "workers"):
+        _require_positive(name, getattr(load, name))
+    for name in ("duration", "connect_timeout", "first_token_timeout", "stall_timeout", "timeout"):
+        if (typed := getattr(load, name)) is not None:
+            _require_positive(name, units.seconds(typed))
+    for typed in (load.warmup, load.grace, load.think_time):
+        units.seconds(typed or 0)
+    for name in ("shared_prefix_tokens", "seed"):
+        if not 0 <= (getattr(load, name) or 0) < 2**63:
+            raise BadInput(_("{name} must be a whole number from 0 up; correct it.", name=flag(name)))
+    for length in (load.input_tokens, load.output_tokens):
+        if length is not None:
+            parse_length(length)
+    for name, limit_ms in load.objectives_ms.items():
+        if name not in OBJECTIVES:
+            names = ", ".join(OBJECTIVES)
+            raise BadInput(_("'{name}' cannot be an objective; use one of: {names}.", name=name, names=names))
+        _require_positive("objectives", limit_ms)
+    _refuse_idle_settings(load)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _require_positive(name: str, value: float | None) -> None:
+    if value is not None and not 0 < value < math.inf:
+        raise BadInput(_("{name} is {value}; give a value above zero.", name=flag(name), value=value))
+
+
+def _refuse_idle_settings(load: Load) -> None:
+    """A setting that would be ignored means that the user expects another load than they would get."""
+    defaults = Load()
+    needs = {"arrival": "rate", "burstiness": "rate", "verbatim": "dataset", "speed": "dataset"}
+    for name, needed in (needs | {"clip_to_context": "dataset"}).items():
+        if getattr(load, name) != getattr(defaults, name) and getattr(load, needed) is None:
+            raise BadInput(
+                _("{name} has no effect without {needed}; add that, or drop it.", name=flag(name), needed=flag(needed))
+            )
+    clashes = [("burstiness", "arrival")] if load.burstiness and load.arrival not in (None, "bursty") else []
+    if load.dataset is not None:
+        synthetic_only = ("input_tokens", "shared_prefix_tokens")
+        clashes += [(name, "dataset") for name in synthetic_only if getattr(load, name)]
+    for one, other in clashes:
+        raise BadInput(_("{one} and {other} contradict each other; drop one.", one=flag(one), other=flag(other)))
+
+
+def require_language(lang: str) -> None:
+    if lang not in LANGUAGES:
+        raise BadInput(_("There is no language '{name}'; use one of: {names}.", name=lang, names=", ".join(LANGUAGES)))

@@ -1,0 +1,1 @@
+"""Profiles, intervals and criteria."""

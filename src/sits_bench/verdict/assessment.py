@@ -1,0 +1,82 @@
+"""All that follows from an evidence folder: the figures of each stage, and the verdict if there is a profile."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from sits_bench.analysis.subject import subject
+from sits_bench.analysis.summary import Summary, summarise
+from sits_bench.errors import BadInput
+from sits_bench.evidence.columns import Source
+from sits_bench.evidence.manifest import FORMAT, METHOD, Manifest
+from sits_bench.findings import Finding, gravest_first
+from sits_bench.text import _
+
+if TYPE_CHECKING:
+    from sits_bench.verdict.judge import Verdict
+
+
+@dataclass(frozen=True)
+class Assessment:
+    manifest: Manifest
+    summaries: dict[str, Summary]
+    verdict: Verdict | None
+    basis: str
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What only some of several stages found carries the stage's name."""
+        found = []
+        for name, summary in self.summaries.items():
+            for finding in summary.findings:
+                if all(finding in other.findings for other in self.summaries.values()):
+                    found.append(finding)
+                else:
+                    message = _("Stage {name}: {message}", name=name, message=finding.message)
+                    found.append(msgspec.structs.replace(finding, message=message))
+        return gravest_first(found)
+
+    def summary_json(self) -> dict[str, Any]:
+        stages = {name: summary.to_json() for name, summary in self.summaries.items()}
+        if self.manifest.command == "run" and len(stages) == 1:
+            (body,) = stages.values()
+        else:
+            valid = all(summary.valid for summary in self.summaries.values())
+            body = {
+                "basis": self.basis,
+                "stages": stages,
+                "valid": valid,
+                "findings": [f.to_json() for f in self.findings],
+            }
+        return self._framed(body)
+
+    def verdict_json(self) -> dict[str, Any] | None:
+        if not self.verdict:
+            return None
+        return self._framed(self.verdict.to_json() | {"findings": [finding.to_json() for finding in self.findings]})
+
+    def _framed(self, body: dict[str, Any]) -> dict[str, Any]:
+        facts = [fact.to_json() for fact in subject(self.manifest)]
+        return {"format": FORMAT, "method": METHOD, "id": self.manifest.id, **body, "subject": facts}
+
+
+def assess(source: Source) -> Assessment:
+    manifest = source.manifest
+    summaries = {stage.name: summarise(source, stage) for stage in manifest.stages}
+    basis = "simulated" if any(target.simulated for target in manifest.targets) else "measured"
+    if manifest.profile is None:
+        return Assessment(manifest, summaries, None, basis)
+    # Only here, since SciPy takes a third of the time that `run` has for starting and summing up.
+    from sits_bench.verdict.judge import judge
+    from sits_bench.verdict.profile import Profile
+
+    try:
+        profile = msgspec.convert(manifest.profile, Profile)
+    except msgspec.ValidationError as error:
+        raise BadInput(
+            _("{path} is damaged ({cause}); restore it from a copy.", path="manifest.json", cause=error)
+        ) from None
+    return Assessment(manifest, summaries, judge(profile, summaries, manifest.deviations, basis), basis)

@@ -1,0 +1,127 @@
+"""Confidence limits that hold for correlated samples. docs/method.md explains them."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from sits_bench.analysis.distributions import rank_of
+from sits_bench.analysis.stage import Floats
+
+_BLOCKS = 20
+_NOISE = 0.05  # of the bound: drift much smaller than this is no reason to distrust the samples
+_SAFETY = 10  # correlation is estimated from the same samples, and too low just when they look best
+_LEAST_FOR_A_MEAN = 30
+LEAST_BLOCKS = 5
+
+
+@dataclass(frozen=True)
+class Limits:
+    """One-sided limits, each at the asked confidence."""
+
+    low: float
+    high: float
+    growth: float | None = None  # about how many times the samples would settle the bound
+
+
+def risk_of(confidence: float) -> float:
+    return (1 - confidence) / _SAFETY
+
+
+def correlation_time(series: Floats) -> float:
+    """How many neighbours carry one sample's worth of information (Geyer's initial positive sequence)."""
+    centred = series - series.mean()
+    if len(series) < 4 or not centred.any():
+        return 1
+    spectrum = np.fft.rfft(centred, 2 ** math.ceil(math.log2(2 * len(series))))
+    covariances = np.fft.irfft(spectrum.real**2 + spectrum.imag**2)[: len(series) // 2 * 2]
+    pairs = covariances.reshape(-1, 2).sum(axis=1) / covariances[0]
+    positive = int(np.argmax(pairs <= 0)) if (pairs <= 0).any() else len(pairs)
+    return max(1, 2 * float(pairs[:positive].sum()) - 1)
+
+
+def block_inflation(series: Floats) -> float:
+    size = len(series) // _BLOCKS
+    if size < 2 or not series.var():
+        return 1
+    means = np.array([block.mean() for block in np.array_split(series, _BLOCKS)])
+    return max(1, float(means.var(ddof=1) * len(series) / _BLOCKS / series.var()))
+
+
+def inflation(values: Floats, bound: float) -> float:
+    """By how much correlation shrinks the number of samples, for the question of which exceed the bound."""
+    noisy = values + np.random.default_rng(0).uniform(-_NOISE, _NOISE, len(values)) * abs(bound)
+    ranks = np.empty(len(values))
+    ranks[np.argsort(noisy, kind="stable")] = np.arange(len(values))
+    return max(block_inflation((values > bound).astype(float)), correlation_time(ranks))
+
+
+def share_limits(hits: float, count: float, risk: float) -> tuple[float, float]:
+    """Clopper-Pearson, for counts that need not be whole."""
+    low = special.betaincinv(hits, count - hits + 1, risk) if hits > 0 else 0
+    high = special.betaincinv(hits + 1, count - hits, 1 - risk) if hits < count else 1
+    return float(low), float(high)
+
+
+def exceedance_limits(values: Floats, bound: float, allowed: float, risk: float) -> Limits:
+    """Limits on the share of values over the bound."""
+    shrink = inflation(values, bound)
+    hits, count = float((values > bound).sum()) / shrink, len(values) / shrink
+    return Limits(*share_limits(hits, count, risk), _growth_to_settle(hits, count, allowed, risk))
+
+
+def percentile_limits(values: Floats, percentile: float, bound: float, risk: float) -> Limits:
+    """The order statistics at which the test of the share over them just succeeds."""
+    count, allowed, shrink = len(values), 1 - percentile / 100, inflation(values, bound)
+    ordered = np.sort(values)
+
+    def limits(over: int) -> tuple[float, float]:
+        return share_limits(over / shrink, count / shrink, risk)
+
+    too_many = bisect_left(range(count + 1), True, key=lambda over: limits(over)[1] > allowed)
+    enough = bisect_left(range(count + 1), True, key=lambda over: limits(over)[0] > allowed)
+    high = ordered[count - too_many] if too_many else math.inf
+    low = ordered[count - enough] if enough <= count else 0
+    growth = _growth_to_settle(float((values > bound).sum()) / shrink, count / shrink, allowed, risk)
+    return Limits(float(low), float(high), growth)
+
+
+def percentile_of(values: Floats, percentile: float) -> float:
+    rank = rank_of(percentile, len(values))
+    return float(np.partition(values, rank)[rank])
+
+
+def mean_limits(values: Floats, bound: float, risk: float) -> Limits:
+    """Student's t on the effective count, widened on the side of the skew."""
+    if np.isinf(values).any():
+        return Limits(math.inf, math.inf)
+    if len(values) < _LEAST_FOR_A_MEAN:
+        return Limits(0, math.inf, _LEAST_FOR_A_MEAN / len(values))
+    mean, deviation = float(values.mean()), float(values.std(ddof=1))
+    count = max(2, len(values) / max(block_inflation(values), correlation_time(values)))
+    t = float(special.stdtrit(count - 1, 1 - risk))
+    skew = float(np.mean(((values - mean) / deviation) ** 3)) if deviation else 0
+    lean = skew * (2 * special.ndtri(risk) ** 2 + 1) / (6 * math.sqrt(count))
+    below, above = ((t + max(0, side * lean)) * deviation / math.sqrt(count) for side in (-1, 1))
+    return Limits(max(0, mean - below), mean + above, _growth_of_width(max(below, above), mean, bound))
+
+
+def rate_limits(rate: float, blocks: Floats, bound: float, risk: float) -> Limits:
+    """Around the exact rate, from its spread over equal blocks of time."""
+    count = max(2, len(blocks) / correlation_time(blocks))
+    width = float(special.stdtrit(count - 1, 1 - risk) * blocks.std(ddof=1) / math.sqrt(count))
+    return Limits(max(0, rate - width), rate + width, _growth_of_width(width, rate, bound))
+
+
+def _growth_of_width(width: float, value: float, bound: float) -> float | None:
+    return (width / (value - bound)) ** 2 if abs(value - bound) > width / 100 else None
+
+
+def _growth_to_settle(hits: float, count: float, allowed: float, risk: float) -> float | None:
+    for growth in np.geomspace(1.05, 1e4, 200).tolist():
+        low, high = share_limits(hits * growth, count * growth, risk)
+        if high <= allowed or low > allowed:
+            return float(growth)
+    return None

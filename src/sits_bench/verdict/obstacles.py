@@ -1,0 +1,37 @@
+"""Why a figure may not be judged, whatever its value."""
+
+from sits_bench.analysis.figures import FIGURES, Figure
+from sits_bench.analysis.summary import Summary
+from sits_bench.text import Text, _
+
+
+def against_any_verdict(summary: Summary, figure: Figure) -> Text | None:
+    if not summary.valid:
+        return _("The run is invalid. {why}", why=summary.findings[0].with_remedy)
+    # Failures are infinitely slow, so a stage of nothing but failures does have latencies.
+    all_failed = summary.measurement.totals.failed and not summary.measurement.totals.ok
+    if (missing := summary.why_missing(figure.name)) and not (all_failed and figure.kind == "latency"):
+        return _("Not measured. {why}", why=missing)
+    parts = [figure]
+    if figure.name in ("attainment", "goodput_per_s"):
+        parts += [FIGURES[name] for name in summary.stage.load.objectives]
+    codes = ["estimated_counts"] if any(part.needs_counts for part in parts) else []
+    codes += ["other_output_length"] if any(part.needs_length for part in parts) else []
+    return _first(summary, codes)
+
+
+def against_passing(summary: Summary, figure: Figure) -> Text | None:
+    if reason := _first(summary, ["shortened", "load_not_reached", "implausible_prefill"]):
+        return reason
+    about_latency = figure.kind == "latency" or figure.unit == "ms" or figure.name in ("attainment", "goodput_per_s")
+    if about_latency and summary.measurement.outages and not summary.stage.open_loop:
+        return _("The server had an outage, which a closed loop hardly samples; find its cause, or use --rate.")
+    lengths = summary.measurement.view.lengths
+    seemed_forced = all(abilities.forcing != "no" for abilities in summary.stage.abilities)
+    if figure.name.startswith("requests.") and lengths.short and seemed_forced and not lengths.short_is_failure:
+        return _("{count} replies were short, and it is unclear whether those are failures.", count=lengths.short)
+    return None
+
+
+def _first(summary: Summary, codes: list[str]) -> Text | None:
+    return next((finding.with_remedy for finding in map(summary.finding, codes) if finding), None)

@@ -1,0 +1,29 @@
+"""The unit of work: one user's requests, each sent once the one before is answered."""
+
+from typing import Any
+
+import msgspec
+
+Message = dict[str, Any]
+
+
+class Turn(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    messages: list[Message]  # what this turn adds to the history
+    output_tokens: int | None = None  # the length to force; none leaves it to the load or the model
+    input_tokens: int | None = None  # the length that the server should count, where one was asked for
+    reusable_tokens: int | None = None  # the most that a cache may rightly hold; none if it may hold all
+
+
+class Conversation(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    turns: list[Turn]
+    at_s: float | None = None
+    request_class: str | None = None
+
+
+def user_says(text: str) -> list[Message]:
+    return [{"role": "user", "content": text}]
+
+
+def message_text(message: Message) -> str:
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else " ".join(str(part.get("text", "")) for part in content)

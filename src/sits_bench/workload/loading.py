@@ -1,0 +1,100 @@
+"""Reading the file behind `--dataset`, whichever kind it is."""
+
+import hashlib
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+
+import msgspec
+
+from sits_bench.errors import BadInput
+from sits_bench.evidence.manifest import Dataset
+from sits_bench.findings import Finding
+from sits_bench.inputs.rows import Row, read_rows
+from sits_bench.settings import Load
+from sits_bench.text import Text, _
+from sits_bench.workload import datasets, traces
+from sits_bench.workload.conversation import Conversation
+from sits_bench.workload.traces import TraceEntry
+
+MAX_ROWS = 2_000_000
+
+
+@dataclass
+class LoadedFile:
+    description: Dataset
+    conversations: list[Conversation] = field(default_factory=list)
+    places: list[Text] = field(default_factory=list)  # of the conversations
+    trace: list[TraceEntry] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+
+def load_file(load: Load) -> LoadedFile:
+    assert load.dataset is not None
+    path = Path(load.dataset).expanduser()
+    rows = read_rows(path, datasets.COLUMNS + traces.COLUMNS)
+    opening = next(rows, None)
+    loaded, skipped = LoadedFile(Dataset(path.name, "", "", 0)), 0
+    if opening and (trace_layout := traces.layout_of(opening)):
+        layout, skipped = trace_layout.name, _read_trace(chain([opening], rows), trace_layout, load, loaded)
+    elif opening:
+        layout, skipped = datasets.layout_of(opening), _read_conversations(chain([opening], rows), load, loaded)
+    if not loaded.trace and not loaded.conversations:
+        raise BadInput(_("{path} holds no request; name a file with at least one.", path=path))
+    if skipped:
+        message = _("{count} rows of {name} hold no request, and were left out.", count=skipped, name=path.name)
+        loaded.findings.append(Finding("rows_left_out", "note", message))
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    loaded.description = Dataset(path.name, layout, digest, len(loaded.trace or loaded.conversations))
+    return loaded
+
+
+def _read_conversations(rows: Iterable[Row], load: Load, loaded: LoadedFile) -> int:
+    skipped = 0
+    for row in rows:
+        if conversation := datasets.read_conversation(row):
+            loaded.conversations.append(msgspec.structs.replace(conversation, turns=conversation.turns[: load.turns]))
+            loaded.places.append(row.place)
+            _require_room(len(loaded.conversations), row)
+        else:
+            skipped += 1
+    return skipped
+
+
+def _read_trace(rows: Iterable[Row], layout: traces.Layout, load: Load, loaded: LoadedFile) -> int:
+    """Public traces have tens of millions of rows, so one that is in order is read only as far as the run will go."""
+    wanted_rows = load.requests + load.warmup_requests if load.requests and not load.warmup_s else math.inf
+    timed = load.duration_s and not (load.rate or load.concurrency or load.warmup_requests)
+    wanted_s = ((load.duration_s or 0) + load.warmup_s) * load.speed if timed else math.inf
+    trace, skipped, in_order = loaded.trace, 0, True
+    for row in rows:
+        if not (entry := traces.read_entry(row, layout)):
+            skipped += 1
+            continue
+        in_order = in_order and (not trace or entry.at_s >= trace[-1].at_s)
+        trace.append(entry)
+        _require_room(len(trace), row)
+        if in_order and len(trace) > 10_000 and (len(trace) > wanted_rows or entry.at_s - trace[0].at_s > wanted_s):
+            break
+    trace.sort(key=lambda entry: entry.at_s)
+    start_s = trace[0].at_s if trace else 0
+    # One entry past the end stays, so that the run stops at its duration and not at the end of the trace.
+    in_time = sum(entry.at_s - start_s <= wanted_s for entry in trace) + 1
+    del trace[int(min(wanted_rows, in_time)) :]
+    for entry in trace:
+        entry.at_s = (entry.at_s - start_s) / load.speed
+    return skipped
+
+
+def _require_room(rows: int, row: Row) -> None:
+    if rows > MAX_ROWS:
+        raise BadInput(
+            _(
+                "{path} has over {rows} rows; use a part of it, with --requests or in a smaller file.",
+                path=row.path,
+                rows=f"{MAX_ROWS:,}",
+            )
+        )

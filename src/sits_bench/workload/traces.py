@@ -1,0 +1,107 @@
+"""Request traces in the layouts of Azure, Mooncake and BurstGPT: times and lengths, without the text."""
+
+import hashlib
+import math
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import msgspec
+
+from sits_bench.errors import BadInput
+from sits_bench.evidence.manifest import Calibration
+from sits_bench.inputs.rows import Row
+from sits_bench.text import _
+from sits_bench.workload import synthetic
+from sits_bench.workload.conversation import Turn, user_says
+from sits_bench.workload.words import filler
+
+BLOCK_TOKENS = 512  # what one of Mooncake's hash ids stands for
+_BLOCK_NONCE = 0x5B10C  # keeps the blocks' keys apart from the requests'
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)[ T](\d\d?)(:.*)")
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    input_column: str
+    output_column: str
+    tick_s: float
+
+
+LAYOUTS = (
+    Layout("azure", "contexttokens", "generatedtokens", 1),
+    Layout("mooncake", "inputlength", "outputlength", 0.001),
+    Layout("burstgpt", "requesttokens", "responsetokens", 1),
+)
+COLUMNS = tuple(layout.input_column for layout in LAYOUTS)
+
+
+class TraceEntry(msgspec.Struct, array_like=True, gc=False):
+    at_s: float
+    input_tokens: int
+    output_tokens: int
+    blocks: list[int] | None = None  # equal ids are equal text
+    session: int | None = None  # requests of one session start alike
+
+
+def layout_of(row: Row) -> Layout | None:
+    return next((layout for layout in LAYOUTS if {"timestamp", layout.input_column} <= row.cells.keys()), None)
+
+
+def read_entry(row: Row, layout: Layout) -> TraceEntry | None:
+    """None for a request with no tokens, which is how BurstGPT records a failure."""
+    input_tokens, output_tokens = row.count(layout.input_column), row.count(layout.output_column)
+    if input_tokens is None or output_tokens is None:
+        raise BadInput(_("{place}: an input or output length is missing; fill it in.", place=row.place))
+    blocks = row.first("hashids")
+    if blocks is not None:
+        if not isinstance(blocks, list) or not all(isinstance(block, int | str) for block in blocks):
+            raise BadInput(_("{place}: `hash_ids` is not a list of ids; correct it.", place=row.place))
+        blocks = [block if isinstance(block, int) and 0 <= block < 2**40 else _key(block) for block in blocks]
+    session = row.first("sessionid")
+    at_s = _time_s(row, layout)
+    if not input_tokens or not output_tokens:
+        return None
+    return TraceEntry(at_s, input_tokens, output_tokens, blocks, None if session is None else _key(session))
+
+
+def trace_turn(entry: TraceEntry, output_tokens: int, calibration: Calibration, nonce: int, key: int) -> Turn:
+    if not entry.blocks and entry.session is None:
+        return synthetic.opening_turn(entry.input_tokens, output_tokens, 0, calibration, nonce, key)
+    words = synthetic.words_for(entry.input_tokens, calibration, key)
+    block_words = max(1, round(BLOCK_TOKENS / calibration.tokens_per_word))
+    blocks = entry.blocks or [(entry.session or 0) + index for index in range(words // block_words + 1)]
+    pieces = []
+    for block in blocks:
+        if words > 0:
+            pieces.append(filler(nonce + _BLOCK_NONCE, block, min(words, block_words)))
+            words -= block_words
+    if words > 0:
+        pieces.append(filler(nonce, key, words))
+    return Turn(user_says(" ".join(pieces)), output_tokens, entry.input_tokens)
+
+
+def _key(name: object) -> int:
+    return int.from_bytes(hashlib.blake2s(ascii(name).encode(), digest_size=6).digest())
+
+
+def _time_s(row: Row, layout: Layout) -> float:
+    typed = str(row.first("timestamp")).strip()
+    try:
+        if date := _YEAR_FIRST.fullmatch(typed):
+            moment = datetime.fromisoformat("{}-{:0>2}-{:0>2}T{:0>2}{}".format(*date.groups()))
+            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        # `1,500` could be either of two numbers; any other comma can only be a decimal one.
+        ticks = float(typed if re.search(r",\d{3}$", typed) else typed.replace(",", "."))
+        if math.isfinite(ticks):
+            return ticks * layout.tick_s
+    except ValueError:
+        pass
+    raise BadInput(
+        _(
+            "{place}: '{value}' is not a clear time; write a plain number, or a date like 2024-05-12 09:30:00.250.",
+            place=row.place,
+            value=typed[:40],
+        )
+    )
