@@ -20,7 +20,8 @@ class Measurement:
     totals: Totals
     latencies: dict[str, Statistics | None]
     gaps: Counts
-    lags: Counts
+    lags: Counts  # how late the client saw first tokens and due times
+    backlog_ms: Statistics | None  # how long a stream waited to be read, after its first token
     lateness_ms: Statistics | None  # from when a request was due until the client acted on it
     outages: list[Outage]
 
@@ -31,6 +32,12 @@ class Measurement:
     @property
     def lag_ms(self) -> Statistics | None:
         return describe_histogram(self.lags)
+
+    @property
+    def chunks_per_backlog(self) -> float:
+        """How many of a stream's chunks came while it waited to be read. Near one, gaps between them are lost."""
+        e2e_ms, chunks = self.latencies["e2e_ms"], self.totals.chunks.value
+        return self.backlog_ms["p90"] * chunks / e2e_ms["mean"] if self.backlog_ms and e2e_ms and chunks else 0
 
     @property
     def mean_in_flight(self) -> float | None:
@@ -49,5 +56,6 @@ def measure(view: StageView) -> Measurement:
     latencies = {name: describe(view.latencies_ms(name)) for name in LATENCIES}
     lateness_ms = joined([np.asarray((b["issued_ns"] - b["due_ns"])[b.measured] / 1e6) for b in view.requests()])
     gaps, lags = view.source.histogram("gap", view.stage), view.source.histogram("lag", view.stage)
+    backlog_ms = describe_histogram(view.source.histogram("backlog", view.stage))
     outages = find_outages(view, ttft["p50"] if (ttft := latencies["ttft_ms"]) else 0)
-    return Measurement(view, add_up(view), latencies, gaps, lags, describe(lateness_ms), outages)
+    return Measurement(view, add_up(view), latencies, gaps, lags, backlog_ms, describe(lateness_ms), outages)

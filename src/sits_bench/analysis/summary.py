@@ -140,6 +140,7 @@ def _conditions(measurement: Measurement) -> dict[str, Any]:
             "workers": stage.load.workers,
             "cpu_share": float(view.seconds("cpu_ns").sum() / lived_ns) if lived_ns else None,
             "lag_ms": measurement.lag_ms,
+            "backlog_ms": measurement.backlog_ms,
             "lateness_ms": measurement.lateness_ms,
         },
     }
@@ -148,6 +149,8 @@ def _conditions(measurement: Measurement) -> dict[str, Any]:
 def _missing(measurement: Measurement, values: dict[str, Any]) -> dict[str, Text]:
     load, totals = measurement.view.stage.load, measurement.totals
     missing = dict.fromkeys(("power_w", "tokens_per_joule"), _("No source of power readings was sampled."))
+    if measurement.chunks_per_backlog > 0.5:
+        missing["inter_chunk_ms"] = _("The client was busy, and read chunks together; raise --workers to measure it.")
     if not load.stream:
         missing |= dict.fromkeys(_FIRST_TOKEN_FIGURES, _("Replies were not streamed; drop --no-stream to measure it."))
     elif measurement.hides_tokens:

@@ -18,7 +18,7 @@ _STALLED_SHARE, _STALLED_PROBES = 0.02, 10
 
 
 def invalidities(measurement: Measurement) -> list[Finding]:
-    client = [*_client_saturated(measurement), *_client_late(measurement)]
+    client = [*_client_saturated(measurement), *_client_behind(measurement), *_client_late(measurement)][:1]
     checks = (_client_limit, _wrong_prompt_length, _warm_cache, _beyond_physics, _damaged_evidence)
     # A client that falls behind also reads chunks in bursts.
     return (client or list(_buffered(measurement))) + [finding for check in checks for finding in check(measurement)]
@@ -42,6 +42,15 @@ def _client_saturated(measurement: Measurement) -> Iterator[Finding]:
             "The client could not keep up: it saw events {usual} ms late at the median and {rare} ms late at p99.",
             usual=number(lag_ms["p50"]),
             rare=number(lag_ms["p99"]),
+        )
+        yield Finding("client_saturated", "invalid", message, _("Give the client idle cores, and raise --workers."))
+
+
+def _client_behind(measurement: Measurement) -> Iterator[Finding]:
+    backlog_ms, e2e_ms = measurement.backlog_ms, measurement.latencies["e2e_ms"]
+    if backlog_ms and e2e_ms and backlog_ms["p90"] > max(20, 0.05 * e2e_ms["p50"]):
+        message = _(
+            "The client could not keep up: streams waited {delay} ms to be read.", delay=number(backlog_ms["p90"])
         )
         yield Finding("client_saturated", "invalid", message, _("Give the client idle cores, and raise --workers."))
 
@@ -97,6 +106,8 @@ def _growth(measurement: Measurement, counter: str) -> float:
 def _buffered(measurement: Measurement) -> Iterator[Finding]:
     gaps, totals = measurement.gaps, measurement.totals
     bursts = gaps[middles_ms() < _BURST_GAP_MS].sum() / gaps.sum() if gaps.sum() >= 10 else 0
+    if (1 - bursts) * 2 * (1 + measurement.chunks_per_backlog) > 1:  # no longer than our own backlog makes them
+        bursts = 0
     whole = totals.in_one_piece / totals.ok if totals.ok and not measurement.hides_tokens else 0
     if measurement.view.stage.load.stream and (share := max(bursts, whole)) > _BURST_SHARE:
         message = _("{share} of the output came in bursts, so something buffers the stream.", share=percent(share))

@@ -20,5 +20,5 @@ class Source(Protocol):
 
     def batches(self, table: str, stage: Stage) -> Iterator[Columns]: ...
 
-    def histogram(self, name: Literal["gap", "lag"], stage: Stage) -> Counts:
+    def histogram(self, name: Literal["gap", "lag", "backlog"], stage: Stage) -> Counts:
         """Merged over the measured window."""

@@ -54,7 +54,7 @@ class Evidence:
             if len(batch["stage"]):
                 yield batch
 
-    def histogram(self, name: Literal["gap", "lag"], stage: Stage) -> Counts:
+    def histogram(self, name: Literal["gap", "lag", "backlog"], stage: Stage) -> Counts:
         counts = np.zeros(BINS, np.int64)
         for path in self._files["seconds"].values():
             pairs = f"SELECT unnest({name}_bins) AS bin, unnest({name}_counts) AS n FROM {scan(path)}"

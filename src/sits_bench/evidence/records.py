@@ -78,6 +78,8 @@ class Second(Origin, kw_only=True):
     lag_bins: list[int] = []
     lag_counts: list[int] = []
     max_lag_ns: int = 0
+    backlog_bins: list[int] = []
+    backlog_counts: list[int] = []
 
 
 class Sample(Origin, kw_only=True):

@@ -37,16 +37,17 @@ def try_server(prober: Prober, identity: Identity, extra_body: dict[str, object]
     offered = [
         name for name in dialect.optional_fields if name not in extra_body and (stream or name != "stream_options")
     ]
-    shape, forced = _negotiate(prober, BodyShape(target.model, target.endpoint, stream, offered, extra_body))
+    shape = BodyShape(target.model, target.endpoint, stream, offered, extra_body)
+    control = None if dialect.known_to_force else _in_background(prober, replace(shape, optional=[]))
+    shape, forced = _negotiate(prober, shape)
+    forcing = _forcing(prober, shape, forced, control)
     target.simulated = target.simulated or MARK.encode() in forced.opening
     reply = forced.reply
-    control = None if dialect.known_to_force else _in_background(prober, shape)
     reuse, findings = _try_reuse(prober, shape) if dialect.reuse_connections else (False, [])
     for name in offered:
         if name not in shape.optional:
             message = _("The server refuses the optional field {name}, so the run goes on without it.", name=name)
             findings.append(Finding("field_refused", "note", message))
-    forcing = _forcing(prober, shape, forced, control)
     abilities = Abilities(
         usage=bool(reply.output_tokens), forcing=forcing, fields=shape.optional, reuse_connections=reuse
     )

@@ -9,13 +9,15 @@ import time
 from collections.abc import Callable
 from itertools import count
 
+from sits_bench.load.readers import Queue
+
 _ABSOLUTE = 1  # TFD_TIMER_ABSTIME
 
 
 class Alarm:
-    """A timerfd on Linux, and the loop's own timer elsewhere."""
+    """A timerfd on Linux, and the loop's own timer elsewhere. Given a queue, it waits its turn there."""
 
-    def __init__(self) -> None:
+    def __init__(self, queue: Queue | None = None) -> None:
         self._loop = asyncio.get_running_loop()
         self._waiting: list[tuple[int, int, Callable[[], object]]] = []
         self._order = count()
@@ -26,7 +28,7 @@ class Alarm:
             self._setting = (ctypes.c_long * 4)()
             self._timer = self._libc.timerfd_create(time.CLOCK_MONOTONIC, os.O_NONBLOCK | os.O_CLOEXEC)
         if self._timer >= 0:
-            self._loop.add_reader(self._timer, self._ring)
+            (queue or self._loop).add_reader(self._timer, self._ring)
 
     def call_at(self, at_ns: int, callback: Callable[[], object]) -> None:
         heapq.heappush(self._waiting, (at_ns, next(self._order), callback))
@@ -38,13 +40,6 @@ class Alarm:
             woken = self._loop.create_future()
             self.call_at(at_ns, lambda: None if woken.done() else woken.set_result(None))
             await woken
-
-    def close(self) -> None:
-        self._waiting.clear()
-        if self._timer >= 0:
-            self._loop.remove_reader(self._timer)
-            os.close(self._timer)
-            self._timer = -1
 
     def _ring(self) -> None:
         now = time.monotonic_ns()

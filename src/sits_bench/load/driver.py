@@ -14,13 +14,14 @@ from sits_bench.inputs.units import seconds
 from sits_bench.load.alarm import Alarm
 from sits_bench.load.meter import Meter
 from sits_bench.load.protocol import News, Plan, Rows, WindowOpened
+from sits_bench.load.readers import Readers
 from sits_bench.load.reply import Reply
 from sits_bench.load.sender import Sender
 from sits_bench.load.window import Window, share_of
 from sits_bench.workload.conversation import Conversation, Message
 from sits_bench.workload.stream import OUTPUT_CAP, conversations
 
-_STAGGER_NS = 100_000  # between the streams' first requests, so that their replies do not all end in one instant
+_STAGGER_NS = 200_000  # between first requests: about what one costs, or lockstep replies would queue for us
 _LEAD_NS = 2_000_000  # an open-loop request is encoded this long before it is due
 _FAILED_PAUSE_NS = 50_000_000  # the least time for a failed request, so that a dead server is not hammered
 _CHORES_S = 0.1
@@ -30,10 +31,10 @@ _MIN_GRACE_S = 15
 class Driver:
     def __init__(self, plan: Plan, tell: Callable[[News], None]) -> None:
         self._plan, self._load, self._tell = plan, plan.workload.load, tell
-        self._alarm = Alarm()
-        self._meter = Meter(plan, self._alarm)
+        self._alarm, readers = Alarm(), Readers()
+        self._meter = Meter(plan, self._alarm, Alarm(readers.routine))
         self.window = Window(plan, self._alarm, self._meter, lambda at_ns: tell(WindowOpened(at_ns)))
-        self._senders = [Sender(plan, route, self._meter) for route in plan.routes]
+        self._senders = [Sender(plan, route, readers, self._meter) for route in plan.routes]
         self._next_sender = cycle(self._senders)
         self._conversations = conversations(plan.workload, plan.worker, plan.workers)
         self._ids = count(plan.first_id + plan.worker, plan.workers)
@@ -69,7 +70,6 @@ class Driver:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        self._alarm.close()
         for sender in self._senders:
             sender.pool.close()
         self._flush()

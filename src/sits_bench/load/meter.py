@@ -12,25 +12,53 @@ from sits_bench.load.reply import Arrivals, Reply
 
 _SECOND_NS = 10**9
 _PROBE_NS = 9_700_000  # not a round number, which could keep step with the server's tokens
-_FOLD_CHUNKS = 4096  # small folds keep each pause under 0.1 ms
+_TICK_NS = 50_000_000
+_FOLD_CHUNKS = 2048  # small folds keep each pause short
+
+
+class _Probe:
+    """An alarm that waits in the same queue as some sockets, so its lateness is theirs."""
+
+    def __init__(self, alarm: Alarm) -> None:
+        self._alarm = alarm
+        self._delays_ns: list[int] = []
+
+    def start(self) -> None:
+        self._due_ns = monotonic_ns() + _PROBE_NS
+        self._alarm.call_at(self._due_ns, self._ring)
+
+    def take(self) -> list[int]:
+        if monotonic_ns() - self._due_ns > _PROBE_NS:  # a pause belongs to the row in which it happened
+            self._note_delay()
+        taken, self._delays_ns = self._delays_ns, []
+        return taken
+
+    def _ring(self) -> None:
+        self._note_delay()
+        self.start()
+
+    def _note_delay(self) -> None:
+        """A long pause also stands for the probes that it swallowed."""
+        due_ns, self._due_ns = self._due_ns, monotonic_ns()
+        self._delays_ns += range(self._due_ns - due_ns, -1, -_PROBE_NS)
 
 
 class Meter:
-    """An alarm waits in the same queue as the sockets, so its lateness is the error in our timestamps."""
-
-    def __init__(self, plan: Plan, alarm: Alarm) -> None:
+    def __init__(self, plan: Plan, alarm: Alarm, routine_alarm: Alarm) -> None:
         self.arrivals = Arrivals()
         self.seconds: list[Second] = []
         self._plan, self._alarm = plan, alarm
         self._replies: dict[Reply, list[int | None]] = {}  # chunks when the window opened, and when it closed
         self._measuring = self._running = False
         self._gaps = np.zeros(BINS, np.int64)
-        self._lags_ns: list[int] = []
+        self._lag, self._backlog = _Probe(alarm), _Probe(routine_alarm)
 
     def start(self, now: int) -> None:
-        self._running, self._next_second_ns = True, now + _SECOND_NS
+        self._running, self._start_ns = True, now
         self._begin_row(now)
-        self._set_probe(now)
+        self._lag.start()
+        self._backlog.start()
+        self._tick()
 
     def stop(self) -> None:
         if self._running:
@@ -39,7 +67,7 @@ class Meter:
             self._running = False
 
     def set_measuring(self, measuring: bool) -> None:
-        if measuring != self._measuring:
+        if self._running and measuring != self._measuring:
             self._end_row(monotonic_ns())
             self._measuring = self._row.measured = measuring
             for reply, edges in self._replies.items():
@@ -53,29 +81,24 @@ class Meter:
         at_open, at_close = self._replies.pop(reply)
         return 0 if at_open is None else (reply.chunks if at_close is None else at_close) - at_open
 
-    def _set_probe(self, now: int) -> None:
-        self._probe_ns = min(now + _PROBE_NS, self._next_second_ns)
-        self._alarm.call_at(self._probe_ns, self._probe)
-
-    def _probe(self) -> None:
-        now = monotonic_ns()
+    def _tick(self) -> None:
         if not self._running:
             return
-        # A long pause also stands for the probes that it swallowed.
-        self._lags_ns += range(now - self._probe_ns, -1, -_PROBE_NS)
-        if now >= self._next_second_ns:
-            self._next_second_ns += ((now - self._next_second_ns) // _SECOND_NS + 1) * _SECOND_NS
+        now = monotonic_ns()
+        row_start_ns = self._plan.origin_ns + self._row.start_ns
+        if (now - self._start_ns) // _SECOND_NS > (row_start_ns - self._start_ns) // _SECOND_NS:
             self._end_row(now)
         elif len(self.arrivals.times_ns) >= _FOLD_CHUNKS:
             self._fold()
-        self._set_probe(now)
+        self._alarm.call_at(now + _TICK_NS - (now - self._start_ns) % _TICK_NS, self._tick)
 
     def _fold(self) -> None:
         times_ns, gaps_ns, row = self.arrivals.times_ns, self.arrivals.gaps_ns, self._row
         if times_ns:
             row.chunks += len(times_ns)
-            row.first_token_ns = row.first_token_ns or times_ns[0] - self._plan.origin_ns
-            row.last_token_ns = times_ns[-1] - self._plan.origin_ns
+            times = np.array(times_ns) - self._plan.origin_ns
+            row.first_token_ns = min(row.first_token_ns or 2**63, int(times.min()))
+            row.last_token_ns = max(row.last_token_ns or 0, int(times.max()))
             self._gaps += bin_counts(np.array(gaps_ns, np.int64))
             del times_ns[:], gaps_ns[:]
 
@@ -96,9 +119,11 @@ class Meter:
         self._fold()
         row = self._row
         row.end_ns, row.cpu_ns = now - self._plan.origin_ns, process_time_ns() - self._cpu_ns
-        row.in_flight, row.max_lag_ns = len(self._replies), max(self._lags_ns, default=0)
+        lags_ns = self._lag.take()
+        row.in_flight, row.max_lag_ns = len(self._replies), max(lags_ns, default=0)
         row.gap_bins, row.gap_counts = sparse(self._gaps)
-        row.lag_bins, row.lag_counts = sparse(bin_counts(self._lags_ns))
-        self._gaps[:], self._lags_ns = 0, []
+        row.lag_bins, row.lag_counts = sparse(bin_counts(lags_ns))
+        row.backlog_bins, row.backlog_counts = sparse(bin_counts(self._backlog.take()))
+        self._gaps[:] = 0
         self.seconds.append(row)
         self._begin_row(now)

@@ -18,6 +18,7 @@ from sits_bench.load.events import EventStream, EventTooLarge
 
 _FAILED_FINISHES = ("abort", "error", "parse_error")
 _MAX_ERROR_BYTES = 65536
+_ENDING_CHUNKS = 5
 _TOKEN_LIKE = re.compile(r"[A-Za-z]{1,8}|\S|\n| {2,4}")
 
 
@@ -35,6 +36,8 @@ class Reply:
         self._note_time, self._note_gap = arrivals.times_ns.append, arrivals.gaps_ns.append
         self._events = EventStream()
         self._max_chunks = 2 * budget_tokens + 64
+        self._ending_chunks = budget_tokens - _ENDING_CHUNKS
+        self.midstream = False  # past the first answer token, and not near the end
         self._pieces: list[str] = []
         self._reasoning_pieces: set[int] = set()
         self._usage: Usage | None = None
@@ -58,11 +61,11 @@ class Reply:
                     self._take_unusual(data, now)
                     continue
                 choices = chunk.choices
-                if choices and self.first_answer_ns and not (chunk.usage or chunk.error or chunk.timings):
+                if choices and self.midstream and not (chunk.usage or chunk.error or chunk.timings):
                     # The common case, in line: more of the answer and nothing else.
                     choice = choices[0]
                     piece = choice.delta.content if choice.delta else choice.text
-                    if piece and not choice.finish_reason and len(self._pieces) < self._max_chunks:
+                    if piece and not choice.finish_reason and len(self._pieces) < self._ending_chunks:
                         self._pieces.append(piece)
                         self._note_time(now)
                         self._note_gap(now - self.last_token_ns)
@@ -165,6 +168,7 @@ class Reply:
         if self.first_token_ns:
             self._note_gap(now - self.last_token_ns)
         self.first_token_ns, self.last_token_ns = self.first_token_ns or now, now
+        self.midstream = self.first_answer_ns > 0 and len(self._pieces) < self._ending_chunks
         if len(self._pieces) > self._max_chunks:
             self.fail("runaway_reply")
 

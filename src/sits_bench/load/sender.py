@@ -13,6 +13,7 @@ from sits_bench.load.connection import Connection
 from sits_bench.load.meter import Meter
 from sits_bench.load.pool import Pool
 from sits_bench.load.protocol import Plan, Route
+from sits_bench.load.readers import Readers
 from sits_bench.load.reply import Reply
 from sits_bench.workload.conversation import Message
 
@@ -30,10 +31,10 @@ class _Flight:
 
 
 class Sender:
-    def __init__(self, plan: Plan, route: Route, meter: Meter) -> None:
+    def __init__(self, plan: Plan, route: Route, readers: Readers, meter: Meter) -> None:
         load = plan.workload.load
         self.route = route
-        self.pool = Pool(route.access, seconds(load.connect_timeout), reuse=route.reuse_connections)
+        self.pool = Pool(route.access, readers, seconds(load.connect_timeout), reuse=route.reuse_connections)
         self._origin_ns, self._meter = plan.origin_ns, meter
         self._head = _request_head(route)
         self._limits_ns = [
@@ -78,8 +79,6 @@ class Sender:
 
     async def _exchange(self, idle: Connection | None, payload: bytes, reply: Reply, record: Request) -> int:
         connection = idle or await self.pool.connect()
-        if not connection.open:
-            raise ConnectionResetError(errno.ECONNRESET, "Connection closed before the request was written")
         may_be_stale = connection.uses or monotonic_ns() - connection.idle_since_ns > _STALE_AFTER_IDLE_NS
         sent_ns, answered = connection.send(payload, reply)
         if record.sent_ns is None:  # a retry keeps the first start

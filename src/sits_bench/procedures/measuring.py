@@ -2,7 +2,9 @@
 
 import contextlib
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 
 from sits_bench.analysis.subject import load_words
 from sits_bench.errors import BadInput
@@ -38,6 +40,9 @@ def measure_stages(
     count = load_tokenizer(server.tokenizer) if server.tokenizer else None
     with contextlib.ExitStack() as stack:
         crew = stack.enter_context(contextlib.closing(Crew()))
+        # DuckDB is not needed until the end. It loads while the preflight waits for the server.
+        loading = Thread(target=import_module, args=["sits_bench.evidence.reader"])
+        loading.start()
         contacts = []
         for access in accesses:
             watcher.step(_("Checking {url}", url=access.address.url))
@@ -53,6 +58,7 @@ def measure_stages(
             _("Found {model} on {engine}; trying the prompt and reply lengths", model=models[0], engine=engine)
         )
         stages = [prepare(stage, contacts, count) for stage in asked]
+        loading.join()
 
         interrupted = stack.enter_context(catching_interrupts())
         writer = stack.enter_context(EvidenceWriter(destination.folder, command, targets))

@@ -108,7 +108,7 @@ def scalar_rows(summary: Summary) -> list[tuple[Text, Text | str]]:
 
 
 def missing_rows(summary: Summary) -> list[tuple[Text, Text]]:
-    names = ("ttft_ms", "tpot_ms", "e2e_ms", "output_tokens_per_s", "tokens_per_joule")
+    names = ("ttft_ms", "tpot_ms", "inter_chunk_ms.mean", "e2e_ms", "output_tokens_per_s", "tokens_per_joule")
     return [(FIGURES[name].label, reason) for name in names if (reason := summary.why_missing(name))]
 
 

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from pathlib import Path
 
 
 def main() -> None:
@@ -10,6 +11,7 @@ def main() -> None:
     model, (port, context, slots, threads) = sys.argv[1], map(int, sys.argv[2:])
     settings = xllamacpp.CommonParams()
     settings.model.path = model
+    settings.model_alias = {Path(model).stem}
     settings.hostnames = ["127.0.0.1"]
     settings.port = port
     settings.n_ctx = context

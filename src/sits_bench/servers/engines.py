@@ -36,6 +36,7 @@ def llama(model: Path) -> contextlib.AbstractContextManager[str]:
     port, threads = _free_port(), min(usable_cores(), _MOST_THREADS)
     if program := shutil.which("llama-server"):
         command = [program, "--model", str(model), "--host", "127.0.0.1", "--port", str(port), "--metrics"]
+        command += ["--alias", model.stem]
         command += ["--ctx-size", str(_CONTEXT_TOKENS), "--parallel", str(_SLOTS), "--threads", str(threads)]
     else:
         command = [sys.executable, "-P", "-m", "sits_bench.servers.embedded"]
