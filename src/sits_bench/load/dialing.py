@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import errno
+import os
 import socket
 import ssl
 import sys
@@ -75,7 +77,7 @@ class Dialer:
             try:
                 line.setblocking(False)
                 line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                await loop.sock_connect(line, entry[4])
+                await _reach(line, entry[4])
             except BaseException as error:
                 line.close()
                 if entry is addresses[-1] or not isinstance(error, OSError):
@@ -96,6 +98,23 @@ class Dialer:
             head += await _receive(line)
         if head.split()[1:2] != [b"200"]:
             raise ConnectionRefusedError("proxy: " + head.partition(b"\r")[0][:100].decode(errors="replace"))
+
+
+async def _reach(line: socket.socket, address: Any) -> None:
+    """As `loop.sock_connect`, but cheaper: the address is already resolved, and a near peer needs no wait."""
+    code = line.connect_ex(address)
+    if code == errno.EINPROGRESS:
+        code = line.connect_ex(address)
+    if code == errno.EALREADY:
+        loop, writable = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_writer(line.fileno(), writable.set)
+        try:
+            await writable.wait()
+        finally:
+            loop.remove_writer(line.fileno())
+        code = line.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+    if code not in (0, errno.EISCONN):
+        raise OSError(code, os.strerror(code))
 
 
 async def _receive(line: socket.socket) -> bytes:

@@ -41,6 +41,7 @@ class Pool:
         """A server that takes no second request on a connection often has a thread for each, so it gets no spares."""
         self._expire()
         while self.reuse and (missing := min(wanted - len(self._idle) - self._opening, _OPENED_AT_ONCE)) > 0:
+            missing = missing if self._idle else 1  # the first looks the name up for all
             self._opening += missing
             opened = await asyncio.gather(*(self._open_spare() for _ in range(missing)))
             if not all(opened):

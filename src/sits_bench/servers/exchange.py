@@ -27,11 +27,13 @@ class Exchange(asyncio.Protocol):
         self._end()
 
     def begin_stream(self) -> None:
-        self._write(_head(200, "text/event-stream", "Transfer-Encoding: chunked"))
+        self._keep_alive = self._keep_alive and self._chunked
+        framing = "Transfer-Encoding: chunked" if self._chunked else "Connection: close"
+        self._write(_head(200, "text/event-stream", framing))
 
     def send_events(self, events: list[bytes], *, last: bool = False) -> None:
-        chunks = b"".join(b"%x\r\ndata: %b\n\n\r\n" % (len(event) + 8, event) for event in events)
-        self._write(chunks + b"0\r\n\r\n" * last)
+        body = b"".join(b"data: %b\n\n" % event for event in events)
+        self._write(b"%x\r\n%b\r\n" % (len(body), body) + b"0\r\n\r\n" * last if self._chunked else body)
         if last:
             self._end()
 
@@ -69,6 +71,7 @@ class Exchange(asyncio.Protocol):
     def on_message_complete(self) -> None:
         path, body = self._url.partition(b"?")[0].decode(errors="replace"), bytes(self._body)
         self._url, self._body, self._keep_alive = b"", bytearray(), self._parser.should_keep_alive()
+        self._chunked = self._parser.get_http_version() != "1.0"  # which is what nginx speaks by default
         self._handle(self, self._parser.get_method().decode(), path, body)
 
     def _write(self, data: bytes) -> None:

@@ -1,0 +1,45 @@
+import ast
+import re
+
+import polib
+
+from sits_bench.text import _, number
+from sits_bench.verdict.profile import built_in_names, built_in_path, read_profile
+from tests.support.programs import ROOT
+
+SOURCE = ROOT / "src/sits_bench"
+
+
+def sentences():
+    found = {read_profile(built_in_path(name)).description for name in built_in_names()}
+    for path in SOURCE.rglob("*.py"):
+        calls = (node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Call))
+        found |= {call.args[0].value for call in calls if getattr(call.func, "id", None) == "_"}
+    for path in SOURCE.rglob("*.html"):
+        found |= set(re.findall(r'\b_\("([^"]+)"', path.read_text()))
+    return found
+
+
+def test_the_chinese_catalogue_has_every_sentence_and_no_other():
+    catalogue = {
+        entry.msgid: entry.msgstr for entry in polib.pofile(str(SOURCE / "locales/zh.po")).translated_entries()
+    }
+    assert set(catalogue) == sentences()
+    for english, chinese in catalogue.items():
+        assert set(re.findall(r"\{\w+\}|--[a-z-]+", english)) == set(re.findall(r"\{\w+\}|--[a-z-]+", chinese)), english
+
+
+def test_values_are_text_and_never_templates():
+    assert str(_("{place}: {problem}", place="{problem}", problem=_("PASS"))) == "{problem}: PASS"
+    assert _("{place}: {problem}", place="PASS", problem=_("PASS")).to("zh") == "PASS：通过"
+
+
+def test_numbers_keep_their_zeros():
+    assert [number(value) for value in (100.04, 0, 1200.4, 0.5, 119.96, 10.0)] == [
+        "100",
+        "0",
+        "1,200",
+        "0.5",
+        "120",
+        "10",
+    ]
