@@ -45,8 +45,9 @@ def test_a_url_alone_is_enough_even_for_a_small_context(simulate, capsys, monkey
 @pytest.mark.parametrize(
     "flags",
     [
-        "--base-url {} --max-concurrency 2 --num-prompts 4 --random-input-len 32 --random-output-len 10 --num-warmups 1 "
-        "--request-rate inf --backend openai-chat --dataset-name random --ignore-eos --goodput ttft:500 --result-dir run",
+        "--base-url {} --max-concurrency 2 --num-prompts 4 --random-input-len 32 --random-output-len 10 "
+        "--request-rate inf --backend openai-chat --dataset-name random --ignore-eos --goodput ttft:500 "
+        "--num-warmups 1 --result-dir run",
         "--url {} -m scripted --concurrency 2 --request-count 4 --isl 32 --osl 10 --warmup-request-count 1 --streaming "
         "--endpoint-type chat --goodput time_to_first_token:500 --extra-inputs temperature:0 --artifact-dir run",
     ],
@@ -142,7 +143,7 @@ def test_it_contacts_nothing_but_the_named_server(serve, tmp_path, monkeypatch):
         "import sys\n"
         "def note(event, args):\n"
         "    if event in ('socket.connect', 'socket.sendto', 'socket.getaddrinfo'):\n"
-        "        print('contact', args[:2] if event == 'socket.getaddrinfo' else args[1], file=sys.stderr)\n"
+        "        sys.stderr.write(f'contact {args[:2] if event == \"socket.getaddrinfo\" else args[1]}\\n')\n"
         "sys.addaudithook(note)\n"
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))

@@ -38,9 +38,11 @@ def try_server(prober: Prober, identity: Identity, extra_body: dict[str, object]
         name for name in dialect.optional_fields if name not in extra_body and (stream or name != "stream_options")
     ]
     shape = BodyShape(target.model, target.endpoint, stream, offered, extra_body)
-    control = None if dialect.known_to_force else _in_background(prober, replace(shape, optional=[]))
+    control = _in_background(prober, replace(shape, optional=[]))
     shape, forced = _negotiate(prober, shape)
-    forcing = _forcing(prober, shape, forced, control)
+    forcing = _forcing(prober, shape, forced, control.result())
+    if forcing == "assumed" and forced.reply.reasoned and not dialect.known_to_force:
+        forcing = "no"  # thinking outlasts any short trial
     target.simulated = target.simulated or MARK.encode() in forced.opening
     reply = forced.reply
     reuse, findings = _try_reuse(prober, shape) if dialect.reuse_connections else (False, [])
@@ -94,7 +96,7 @@ def _negotiate(prober: Prober, shape: BodyShape) -> tuple[BodyShape, Answer]:
     return taken, answer
 
 
-def _forcing(prober: Prober, shape: BodyShape, forced: Answer, control: Future[Answer] | None) -> Forcing:
+def _forcing(prober: Prober, shape: BodyShape, forced: Answer, control: Answer) -> Forcing:
     if not any(name in shape.optional or shape.extra.get(name) for name in FORCING_FIELDS):
         return "no"
     for _retry in range(2):  # one short reply may be a passing fault
@@ -102,9 +104,7 @@ def _forcing(prober: Prober, shape: BodyShape, forced: Answer, control: Future[A
             forced = prober.ask(shape, _SHORT_QUESTION, _FORCED_TOKENS, force=True)
     if not _ran_to_cap(forced):
         return "no"
-    if control is None or (control.result().ok and not _ran_to_cap(control.result())):
-        return "proved"
-    return "no" if forced.reply.reasoned else "assumed"  # thinking outlasts any short trial
+    return "proved" if control.ok and not _ran_to_cap(control) else "assumed"
 
 
 def _ran_to_cap(answer: Answer) -> bool:

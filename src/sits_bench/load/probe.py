@@ -21,7 +21,7 @@ from sits_bench.workload.conversation import Message
 
 _PAGE_TIMEOUT_S = 10
 _MAX_PAGE_BYTES = 16 * 2**20
-_ATTEMPTS = 5
+_ATTEMPTS, _RETRY_WITHIN_S = 5, 30
 
 
 @dataclass(frozen=True)
@@ -103,9 +103,10 @@ class Prober:
 
     def ask(self, shape: BodyShape, messages: list[Message], output_tokens: int, *, force: bool = False) -> Answer:
         """Tries again after a passing failure: how often those happen is for the run to measure."""
+        deadline = time.monotonic() + _RETRY_WITHIN_S
         for _attempt in range(_ATTEMPTS):
             answer = self.ask_once(shape, messages, output_tokens, force=force)
-            if answer.ok or answer.refused or answer.reply.outcome in ("first_token_timeout", "runaway_reply"):
+            if answer.ok or answer.refused or answer.reply.outcome == "runaway_reply" or time.monotonic() > deadline:
                 break
         return answer
 

@@ -98,13 +98,18 @@ def mean_limits(values: Floats, bound: float, risk: float) -> Limits:
     if np.isinf(values).any():
         return Limits(math.inf, math.inf)
     if len(values) < _LEAST_FOR_A_MEAN:
-        return Limits(0, math.inf, _LEAST_FOR_A_MEAN / len(values))
+        return Limits(0, math.inf, 2 * _LEAST_FOR_A_MEAN / len(values))
     mean, deviation = float(values.mean()), float(values.std(ddof=1))
     count = max(2, len(values) / max(block_inflation(values), correlation_time(values)))
     t = float(special.stdtrit(count - 1, 1 - risk))
     skew = float(np.mean(((values - mean) / deviation) ** 3)) if deviation else 0
     lean = skew * (2 * special.ndtri(risk) ** 2 + 1) / (6 * math.sqrt(count))
     below, above = ((t + max(0, side * lean)) * deviation / math.sqrt(count) for side in (-1, 1))
+    # A queue's mean is made by its rare long busy periods. A sample that missed them has a low mean, spread and
+    # correlation all at once, so the upper limit needs many independent looks, and more room the slower they come.
+    above *= 1 + 0.75 * math.log10(len(values) / count)
+    if (looks := len(values) / inflation(values, bound)) < _LEAST_FOR_A_MEAN:
+        return Limits(max(0, mean - below), math.inf, 2 * _LEAST_FOR_A_MEAN / looks)
     return Limits(max(0, mean - below), mean + above, _growth_of_width(max(below, above), mean, bound))
 
 
