@@ -41,7 +41,7 @@ def timeline(view: StageView, most_steps: int = 600) -> Timeline | None:
     span_s = (ends.max() - starts.min()) / 1e9
     steps = max(math.ceil(span_s / math.ceil(span_s / most_steps) - 0.5), 1)
     edges = np.linspace(starts.min(), ends.max(), steps + 1)
-    tokens = spread(edges, starts, ends, view.seconds("chunks"))
+    tokens = spread(edges, view.seconds("first_token_ns"), view.seconds("last_token_ns"), view.seconds("chunks"))
     busy_ns, ttft_sums, answered, failures = np.zeros((4, steps))
     ttft_peaks = np.full(steps, np.nan)
     for batch in view.requests():

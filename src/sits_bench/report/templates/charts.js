@@ -45,7 +45,7 @@
   function drawTimeline(parent, line, words) {
     const { edges, panels } = line, last = panels.length - 1;
     const span = (name, color, from, to, labelled) => [
-      { name, xAxis: from, itemStyle: { color, opacity: 0.12 }, label: { show: labelled, position: "insideBottom", color, opacity: 1, fontSize: 11 } },
+      { name, xAxis: from, itemStyle: { color, opacity: 0.12 }, label: { show: labelled, position: "insideTop", color, opacity: 1, fontSize: 11 } },
       { xAxis: to },
     ];
     const spans = (labelled) => [
