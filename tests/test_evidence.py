@@ -79,7 +79,7 @@ def test_two_writers_cannot_share_a_folder():
 
 def test_the_summary_follows_from_the_folder_alone_wherever_it_lies(serve):
     result = measure(serve())
-    moved = Path("it's [a] *copy?/stage=x/证据")
+    moved = Path("it's [a] *copy?/stage=x", os.fsdecode("证据".encode("gbk")))
     shutil.copytree(result.folder, moved)
     before = contents(moved)
     assert write_report(moved).summary == json.loads((moved / "summary.json").read_text()) == result.summary

@@ -96,10 +96,11 @@ TABLE = '提示词,Output Tokens\n"头痛, 三天",16\n"发热\n咳嗽",1024\n'
         TABLE.encode("gbk"),
         gzip.compress(TABLE.encode(), mtime=0),
         TABLE.replace("\n", "\r\n"),
+        f"```csv\n{TABLE.replace('1024', '1.024E+03')}```\n",
         "门诊问题\n\n" + TABLE.replace('",', '";').replace("词,", "词;").replace("1024", "1.024") + ";\n",
         lines({"prompt": "头痛, 三天", "max_tokens": 16}, {"question": "发热\n咳嗽", "output_tokens": "1024"}),
     ],
-    ids=["plain", "bom", "utf-16", "gbk", "gzip", "crlf", "title-and-semicolons", "jsonl"],
+    ids=["plain", "bom", "utf-16", "gbk", "gzip", "crlf", "fenced", "title-and-semicolons", "jsonl"],
 )
 def test_prompts_as_people_save_them(content):
     file = loaded("prompts", content)
@@ -123,6 +124,7 @@ def test_a_recorded_history_is_one_request_without_its_answer():
         ('{"prompt": "a"}\n{"other": 1}\n', "line 2: there is no prompt"),
         ('{"prompt": [1, 2]}', "line 1: a prompt or message is not text"),
         ('[{"prompt": "a"}, 3]', "entry 2: this is not a JSON object"),
+        ('{"conversations": [{"from": "patient", "value": "a"}]}', "line 1: there is no speaker 'patient'"),
         ("name,age\na,1\n", "no header that names a known column"),
         ("prompt\nred, or blue\n", "line 2: there are more cells than columns"),
         ('prompt\nfine\n"never closed\nnext\n', "line 3: this is not valid CSV"),

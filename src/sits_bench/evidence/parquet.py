@@ -1,6 +1,10 @@
-"""Rows to Parquet and back, through DuckDB."""
+"""Rows to Parquet and back, through DuckDB.
+
+DuckDB sees only temporary paths, since it takes every name for UTF-8, and a folder may be named in GBK.
+"""
 
 import glob
+import shutil
 import tempfile
 from collections.abc import Sequence
 from functools import cache
@@ -46,21 +50,20 @@ def literal(text: str) -> str:
 
 
 def scan(path: Path) -> str:
-    """SQL that reads this one file, even if its path looks like a pattern or a partition."""
-    return f"read_parquet({literal(glob.escape(str(path.absolute())))}, hive_partitioning = false)"
+    return f"read_parquet({literal(glob.escape(str(path)))}, hive_partitioning = false)"
 
 
 def write_parquet(database: duckdb.DuckDBPyConnection, table: str, rows: Sequence[Origin], path: Path) -> None:
     columns = column_types(table)
     types = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in columns.items())
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".compacting-") as scratch:
-        staged = Path(scratch, "rows.jsonl").absolute()
+    with tempfile.TemporaryDirectory(prefix="sits-bench-") as scratch:
+        staged, written = Path(scratch, "rows.jsonl"), Path(scratch, "rows.parquet")
         with staged.open("wb") as lines:
             for row in rows:
                 lines.write(msgspec.json.encode(dict(zip(columns, msgspec.structs.astuple(row), strict=True))) + b"\n")
-        source = literal(glob.escape(str(staged)))
         database.execute(
-            f"COPY (FROM read_json({source}, format = 'newline_delimited', columns = {{{types}}}, "
-            f"hive_partitioning = false, maximum_object_size = 1048576) ORDER BY {_ORDER[table]}) "
-            f"TO {literal(str(path.absolute()))} (FORMAT parquet, COMPRESSION zstd, PARQUET_VERSION v2)"
+            f"COPY (FROM read_json({literal(glob.escape(str(staged)))}, format = 'newline_delimited', "
+            f"columns = {{{types}}}, hive_partitioning = false) ORDER BY {_ORDER[table]}) "
+            f"TO {literal(str(written))} (FORMAT parquet, COMPRESSION zstd, PARQUET_VERSION v2)"
         )
+        shutil.copyfile(written, path)

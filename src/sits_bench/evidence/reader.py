@@ -70,7 +70,7 @@ class Evidence:
         try:
             return {name: np.asarray(column) for name, column in self._database.execute(query).fetchnumpy().items()}
         except duckdb.Error as error:
-            raise _damaged(path, str(error).partition("\n")[0]) from None
+            raise _damaged(path.resolve(), str(error).partition("\n")[0]) from None
 
     def _find_pieces(self) -> None:
         # Journals first: one that is compacted meanwhile then shows up among the Parquet files.
@@ -87,11 +87,15 @@ class Evidence:
                 self.damage.append(f"{layout.JOURNAL}/{path.name}")
             for table in TABLES:
                 if rows := getattr(batch, table):
-                    self._files[table][piece] = Path(self._scratch.name, f"{table}-{piece}.parquet")
-                    write_parquet(self._database, table, rows, self._files[table][piece])
+                    write_parquet(self._database, table, rows, self._stand_in(table, piece))
         for table in TABLES:
-            compacted = self._numbered(table, "parquet")
-            self._files[table] |= {piece: path for piece, path in compacted.items() if piece not in journalled}
+            for piece, path in self._numbered(table, "parquet").items():
+                if piece not in journalled:
+                    self._stand_in(table, piece).symlink_to(path.absolute())
+
+    def _stand_in(self, table: str, piece: int) -> Path:
+        self._files[table][piece] = Path(self._scratch.name, f"{table}-{piece:06}.parquet")
+        return self._files[table][piece]
 
     def _numbered(self, subfolder: str, suffix: str) -> dict[int, Path]:
         paths = sorted((self.folder / subfolder).glob("[0-9]" * 6 + f".{suffix}"))

@@ -13,6 +13,7 @@ from sits_bench.text import _
 
 MAX_LINE_CHARS = 2**30  # a ShareGPT file may be one line of 700 MB
 _SNIFFED_BYTES = 2**22
+_FENCE = re.compile(r"```\w*\s*")
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -32,10 +33,7 @@ def read_lines(path: Path) -> Iterator[str]:
             encoding = _encoding(stream.read(_SNIFFED_BYTES), path)
             stream.seek(0)
             with io.TextIOWrapper(stream, encoding) as text:
-                while line := text.readline(MAX_LINE_CHARS):
-                    if len(line) == MAX_LINE_CHARS:
-                        raise BadInput(_("{path} has a line of over 1 GB; split the file.", path=path))
-                    yield line.removeprefix("\ufeff")
+                yield from _unfenced(_lines(text, path))
     except UnicodeError:
         raise _unknown_encoding(path) from None
     except (OSError, EOFError, zlib.error) as error:
@@ -43,6 +41,27 @@ def read_lines(path: Path) -> Iterator[str]:
         raise BadInput(
             _("Cannot read {path} ({cause}); check the path and the file.", path=path, cause=cause)
         ) from None
+
+
+def _lines(text: io.TextIOBase, path: Path) -> Iterator[str]:
+    while line := text.readline(MAX_LINE_CHARS):
+        if len(line) == MAX_LINE_CHARS:
+            raise BadInput(_("{path} has a line of over 1 GB; split the file.", path=path))
+        yield line.removeprefix("\ufeff")
+
+
+def _unfenced(lines: Iterator[str]) -> Iterator[str]:
+    """Text copied from a chat or a page keeps its code fence. Blank lines take its place, to keep line numbers."""
+    previous = next(lines, "")
+    if not _FENCE.fullmatch(previous):
+        yield previous
+        yield from lines
+        return
+    previous = "\n"
+    for line in lines:
+        yield previous
+        previous = line
+    yield "\n" if _FENCE.fullmatch(previous) else previous
 
 
 def _encoding(head: bytes, path: Path) -> str:

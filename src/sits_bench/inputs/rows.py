@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
@@ -18,6 +19,7 @@ from sits_bench.text import Text, _
 _TITLE_LINES = 20
 _DELIMITERS = ",;\t|"
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([,. '])\d{3})(?:\1\d{3})*")
+_COMMENT = re.compile(r"\s*(//|#)[^,;\t|]*$")  # a header may start with a column named #
 _JSON_START = re.compile(r'\s*(\{|\[\s*([{"\]]|$))')
 
 
@@ -50,8 +52,10 @@ class Row:
         # A count has no decimals, so `1.024` and `1,024` can only be grouped digits.
         if isinstance(value, str) and _GROUPED.fullmatch(words):
             words = re.sub(r"\D", "", words)
-        if whole := re.fullmatch(r"([0-9]{1,15})(?:[.,]0+)?", words):
-            return int(whole[1])
+        if re.fullmatch(r"[0-9]{1,15}([.,][0-9]+)?([eE]\+?0?[0-9])?", words):
+            exact = Decimal(words.replace(",", "."))
+            if exact == int(exact) < 2**53:
+                return int(exact)
         raise BadInput(
             _("{place}: '{value}' is not a whole number; correct that cell.", place=self.place, value=str(value)[:40])
         )
@@ -66,7 +70,7 @@ def column_key(header: str) -> str:
 def read_rows(path: Path, known: Collection[str]) -> Iterator[Row]:
     """In delimited text, the header is the first line that names one of the `known` columns."""
     lines = enumerate(read_lines(path), 1)
-    opening = next(((at, line) for at, line in lines if line.strip()), None)
+    opening = next(((at, line) for at, line in lines if line.strip() and not _COMMENT.match(line)), None)
     if opening is None:
         raise BadInput(_("{path} is empty; name a file with at least one row.", path=path))
     lines_from_opening = chain([opening], lines)

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from sits_bench.errors import BadInput
-from sits_bench.inputs.rows import Row
+from sits_bench.inputs.rows import Row, column_key
 from sits_bench.text import _, printable
 from sits_bench.workload.conversation import Conversation, Message, Turn, user_says
 
@@ -77,8 +77,16 @@ def _sharegpt_turns(row: Row) -> list[list[Message]]:
     groups: list[list[Message]] = []
     system: list[Message] = []
     for entry in _list(row, "conversations", dict):
-        speaker = str(entry.get("from", entry.get("role"))).lower()
+        speaker = column_key(str(entry.get("from", entry.get("role"))))
         role, text = _ROLES.get(speaker, speaker), _text(row, entry.get("value", entry.get("content")))
+        if role not in ("user", "assistant", "system", "tool", "functioncall", "observation"):
+            raise BadInput(
+                _(
+                    "{place}: there is no speaker '{name}'; use human, gpt or system.",
+                    place=row.place,
+                    name=speaker[:40],
+                )
+            )
         if role == "system" and not groups:
             system = [{"role": "system", "content": text}]
         elif role == "user" and text.strip():

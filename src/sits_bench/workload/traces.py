@@ -56,9 +56,9 @@ def read_entry(row: Row, layout: Layout) -> TraceEntry | None:
         raise BadInput(_("{place}: an input or output length is missing; fill it in.", place=row.place))
     blocks = row.first("hashids")
     if blocks is not None:
-        if not isinstance(blocks, list) or not all(isinstance(block, int | str) for block in blocks):
+        if not isinstance(blocks, list) or not all(isinstance(block, int | float | str) for block in blocks):
             raise BadInput(_("{place}: `hash_ids` is not a list of ids; correct it.", place=row.place))
-        blocks = [block if isinstance(block, int) and 0 <= block < 2**40 else _key(block) for block in blocks]
+        blocks = list(map(_block_key, blocks))
     session = row.first("sessionid")
     at_s = _time_s(row, layout)
     if not input_tokens or not output_tokens:
@@ -84,6 +84,12 @@ def trace_turn(entry: TraceEntry, output_tokens: int, calibration: Calibration, 
 
 def _key(name: object) -> int:
     return int.from_bytes(hashlib.blake2s(ascii(name).encode(), digest_size=6).digest())
+
+
+def _block_key(block: float | str) -> int:
+    """7, 7.0 and "7" are one id."""
+    words = str(block).strip().removesuffix(".0")
+    return int(words) if words.isdecimal() and len(words) < 13 else _key(words)
 
 
 def _time_s(row: Row, layout: Layout) -> float:
