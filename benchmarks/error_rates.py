@@ -22,7 +22,7 @@ def pass_share(model: Model, figure: str, count: int, runs: int, margin: float =
             passes += intervals.mean_limits(values, bound, risk).high <= bound
         else:  # the series as work done in each moment
             bound, blocks = model.mean * (1 - margin), values.reshape(20, -1).mean(axis=1)
-            passes += intervals.rate_limits(float(values.mean()), blocks, bound, risk).low >= bound
+            passes += intervals.rate_limits(blocks, bound, risk).low >= bound
     return passes / runs
 
 

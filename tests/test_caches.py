@@ -51,9 +51,13 @@ def test_bug_33_warm_up_and_trials_share_no_prompt_with_the_measurement(serve):
     assert len(set(openings)) == len(openings) >= 19
 
 
-def test_bug_33_a_long_prompt_answered_at_once_cannot_pass(serve):
+@pytest.mark.parametrize("hardware", [None, "card.yaml"])
+def test_bug_33_a_long_prompt_answered_at_once_cannot_pass(serve, hardware):
+    Path("card.yaml").write_text("{name: Without its FLOPS, active_parameters_billions: 8}")
     result = certify(
-        serve(), {"concurrency": 1, "requests": 30, "input_tokens": 21000}, {"figure": "load.ttft_ms.p50", "max": 5000}
+        Server(serve().url, hardware=hardware),
+        {"concurrency": 1, "requests": 30, "input_tokens": 21000},
+        {"figure": "load.ttft_ms.p50", "max": 5000},
     )
     assert "implausible_prefill" in codes(result)
     assert outcomes(result) == ["INCONCLUSIVE"]
@@ -89,3 +93,7 @@ def test_verbatim_prompts_are_sent_as_they_are(serve):
     Path("prompts.csv").write_text("prompt\n头痛三天\n")
     measure(server, dataset="prompts.csv", requests=3, verbatim=True)
     assert [order.text for order in server.load] == ["头痛三天"] * 3
+
+
+def test_a_conversations_own_history_may_be_cached_even_when_nobody_counts_it(simulate):
+    assert "warm_cache" not in codes(measure(simulate("--step-ms", "1", "--fault", "no-usage"), turns=3, requests=12))

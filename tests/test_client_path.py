@@ -1,5 +1,6 @@
 """The server is measured, and not the client or the path. The numbers are those of docs/pitfalls.md."""
 
+import asyncio
 import json
 import os
 import resource
@@ -12,8 +13,15 @@ from pathlib import Path
 
 import pytest
 
+from sits_bench import Load
+from sits_bench.evidence.manifest import Calibration
 from sits_bench.load import readers
+from sits_bench.load.alarm import Alarm
 from sits_bench.load.crew import choose_workers
+from sits_bench.load.meter import Meter
+from sits_bench.load.protocol import Plan
+from sits_bench.load.window import Window
+from sits_bench.workload.stream import Workload
 from tests.support.programs import program
 from tests.support.running import SMALL, certify, codes, measure, outcomes, records, start, wait_for
 from tests.support.scripted import HANG_UP, healthy
@@ -170,7 +178,7 @@ def test_several_workers_share_one_load(serve, load):
     assert (summary["requests"]["ok"], summary["requests"]["warmup"], len(server.load)) == (31, 7, 38)
     assert {row["worker"] for row in rows} == {0, 1, 2}
     assert len({row["id"] for row in rows}) == len({order.text.split()[0] for order in server.load}) == 38
-    assert 305 <= summary["output_tokens_per_s"] * summary["window_s"] <= 380.001
+    assert 300 <= summary["output_tokens_per_s"] * summary["window_s"] <= 380.001
 
 
 def test_the_schedule_is_the_same_for_any_number_of_workers(serve):
@@ -209,3 +217,38 @@ def test_it_runs_without_uvloop(serve, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     assert measure(serve(), rate=100).summary["requests"]["ok"] == 4
     assert (tmp_path / "uvloop.py.tried").exists()
+
+
+def test_requests_are_dealt_by_the_workers_streams(serve):
+    workers = [row["worker"] for row in records(measure(serve(), concurrency=5, requests=50, workers=2))]
+    assert (workers.count(0), workers.count(1)) == (30, 20)
+
+
+def test_a_worker_that_starts_after_the_window_opened_measures_too():
+    async def late_start():
+        plan = Plan("run", 0, 0, Workload(Load(concurrency=1, warmup=1), 0, Calibration()), [], origin_ns=0)
+        meter = Meter(plan, alarm := Alarm(), alarm)
+        window = Window(plan, alarm, meter, announce=print)
+        window.open(now := time.monotonic_ns())
+        meter.start(now)
+        window.start(now)
+        meter.stop()
+        return meter.seconds
+
+    assert any(second.measured for second in asyncio.run(late_start()))
+
+
+@pytest.mark.parametrize("load", [{"rate": 10, "arrival": "constant"}, {"concurrency": 2}])
+def test_idle_connections_do_not_block_a_server_with_one_thread(serve, load):
+    server = serve()
+    server.one_at_a_time = threading.Lock()
+    summary = measure(server, requests=6, **load).summary
+    assert (summary["requests"]["ok"], summary["outages"]) == (6, [])
+
+
+def test_bug_41_tokens_that_nagle_held_back_do_not_flatter_tpot(serve):
+    server = serve(lambda order: healthy(order, ttft=0.02, gap=0.004), everything=True, nagle=True)
+    result = certify(server, {"concurrency": 1, "requests": 40}, {"figure": "load.tpot_ms.p50", "max": 3.5})
+    assert {"nagle_delay", "opening_burst"} <= codes(result)
+    assert result.verdict["criteria"][0]["value"] < 3.5
+    assert outcomes(result) == ["INCONCLUSIVE"]

@@ -5,6 +5,7 @@ import shutil
 import signal
 from pathlib import Path
 
+import duckdb
 import pytest
 
 from sits_bench import BadInput, write_report
@@ -56,10 +57,33 @@ def test_pieces_give_the_same_figures_as_one_journal(monkeypatch):
             for at in range(0, 600, 25):
                 writer.append(Batch(requests[at : at + 25]))
             writer.append(Batch(seconds=seconds_of(requests)))
+            writer.save_manifest()
         summaries.append(write_report(name).summary | {"id": None})
     assert len(list(Path("pieces/requests").glob("*.parquet"))) > 4
     assert summaries[0] == summaries[1]
     assert summaries[0]["requests"]["ok"] == 600
+
+
+@pytest.mark.parametrize("finished", [True, False])
+def test_a_copy_that_lost_a_piece_is_invalid(monkeypatch, finished):
+    monkeypatch.setattr(writing, "PIECE_BYTES", 1)
+    requests = [request(index, 100 * index) for index in range(3)]
+    with writer_for("run", concurrency=1, stop_reason="requests" if finished else None) as writer:
+        for batch in [*(Batch([one]) for one in requests), Batch(seconds=seconds_of(requests))]:
+            writer.append(batch)
+        if finished:
+            writer.finish()
+    assert write_report("run").summary["valid"]
+    Path("run/requests/000002.parquet").unlink()
+    assert write_report("run").summary["findings"][0]["code"] == "damaged_evidence"
+
+
+def test_a_file_from_before_a_column_was_added_opens():
+    shutil.copytree(ROOT / "tests/fixtures/format-1/finished", "run")
+    whole, piece = write_report("run").summary, "run/requests/000001.parquet"
+    duckdb.sql(f"COPY (SELECT * EXCLUDE (server_queue_ms, class) FROM '{piece}') TO 'older.parquet'")
+    Path("older.parquet").replace(piece)
+    assert write_report("run").summary == whole
 
 
 def test_a_crash_during_compaction_counts_nothing_twice():
@@ -137,6 +161,7 @@ def test_a_disk_that_fills_ends_the_run_and_keeps_its_start(serve):
     ("spoil", "complaint"),
     [
         (lambda run: (run / "manifest.json").write_text('{"format": 2}'), "upgrade sits-bench"),
+        (lambda run: (run / "manifest.json").write_text('{"format": 1, "requires": ["x"]}'), "upgrade sits-bench"),
         (lambda run: (run / "manifest.json").write_text("{"), "is damaged"),
         (lambda run: (run / "manifest.json").unlink(), "not an evidence folder"),
         (lambda run: (run / "requests/000001.parquet").write_text("x"), "is damaged"),

@@ -100,3 +100,14 @@ def test_a_few_retries_do_not_pass_as_no_failures(serve):
     result = certify(server, {"concurrency": 1, "requests": 6}, {"figure": "load.requests.failed", "max": 0})
     assert "retried" in codes(result)
     assert outcomes(result) == ["INCONCLUSIVE"]
+
+
+@pytest.mark.parametrize("warmup", [0, 4])
+def test_streams_that_are_never_served_do_not_pass_on_the_one_that_is(serve, warmup):
+    server = serve(lambda order: [60] if order.index < 3 else healthy(order, ttft=0.001, gap=0.0005))
+    run = {"concurrency": 4, "duration": 2, "grace": 0.1, "warmup": warmup}
+    result = certify(
+        server, run, {"figure": "load.ttft_ms.p50", "max": 5000}, {"figure": "load.requests.failed", "max": 0}
+    )
+    assert "starved_streams" in codes(result)
+    assert outcomes(result) == ["INCONCLUSIVE", "INCONCLUSIVE"]

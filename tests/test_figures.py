@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from sits_bench.analysis.timeline import spread
+from sits_bench.evidence.histogram import bin_counts, sparse
 from tests.support.evidence import MS, assessed, request, seconds_of, unanswered
 
 
@@ -136,3 +137,51 @@ def test_a_run_that_was_cut_short_can_fail_and_cannot_pass():
 def test_work_is_spread_over_the_windows_that_it_spans():
     edges, starts, ends = np.array([0.0, 1, 2, 3]), np.array([0.5, 2.2, np.nan]), np.array([2.5, 2.2, 1])
     assert spread(edges, starts, ends, np.array([8.0, 1, 5])) == pytest.approx([2, 4, 3], abs=1e-6)
+
+
+def test_a_first_chunk_with_half_of_the_reply_does_not_flatter_tpot():
+    requests = steady(400, tokens=100, chunks=51, window_chunks=51, opening_tokens=50)
+    assert ruling(requests, {"figure": "load.tpot_ms.p50", "max": 12})["verdict"] == "INCONCLUSIVE"
+
+
+@pytest.mark.parametrize("doubt", [{"outcome": "cut"}, {"retries": 1}])
+@pytest.mark.parametrize(
+    "criterion",
+    [
+        {"figure": "load.requests_per_s", "min": 8},
+        {"figure": "load.ttft_ms.p95", "max": 120},
+        {"figure": "load.attainment", "min": 0.9},
+    ],
+)
+def test_requests_that_hung_or_were_sent_again_neither_pass_nor_fail(doubt, criterion):
+    requests = [request(i, 100 * i, **(doubt if i % 2 else {})) for i in range(600)]
+    assert ruling(requests, criterion, rate=10, objectives={"ttft_ms": 120})["verdict"] == "INCONCLUSIVE"
+
+
+def test_goodput_does_not_fail_on_what_is_unknown():
+    found = ruling(
+        steady(400, chunks=2, window_chunks=2),
+        {"figure": "load.goodput_per_s", "min": 5},
+        rate=10,
+        objectives={"tpot_ms": 11},
+    )
+    assert (found["verdict"], found["value"]) == ("INCONCLUSIVE", pytest.approx(10, rel=0.01))
+
+
+def test_jitter_needs_a_p99_and_no_failures():
+    criterion, load = {"figure": "load.jitter_ms", "max": 1}, {"rate": 10, "input_tokens": 8, "output_tokens": 10}
+    runs = steady(100), steady(5), [*steady(100), unanswered(100, 50, 1, "aborted")]
+    assert [ruling(requests, criterion, **load)["verdict"] for requests in runs] == [
+        "PASS",
+        "INCONCLUSIVE",
+        "INCONCLUSIVE",
+    ]
+
+
+def test_one_pause_of_the_client_does_not_fail_the_server():
+    requests = [*steady(600), request(600, 30_400, due_ns=30_000 * MS)]
+    seconds = seconds_of(requests)
+    seconds[30].lag_bins, seconds[30].lag_counts = sparse(bin_counts([50_000] * 6000 + [400 * MS]))
+    criterion = {"figure": "load.ttft_ms.max", "max": 120}
+    assert assessed(requests, criterion, seconds=seconds, rate=10)["verdict"] == "INCONCLUSIVE"
+    assert assessed(requests, criterion, rate=10)["verdict"] == "FAIL"

@@ -38,3 +38,16 @@ def test_the_interval_and_the_test_of_the_share_agree():
             intervals.exceedance_limits(values, bound, 0.1, 0.005),
         )
         assert (limits.high <= bound, limits.low > bound) == (share.high <= 0.1, share.low > 0.1)
+
+
+def test_a_queue_that_only_grows_fails():
+    values = np.linspace(50, 5000, 400)
+    assert intervals.percentile_limits(values, 50, 120, 0.005).low > 120
+    assert intervals.mean_limits(values, 120, 0.005).low > 120
+
+
+def test_a_truth_on_the_bound_seldom_fails():
+    random, queue = np.random.default_rng(3), MODELS["queue at 90%"]
+    median, runs = queue.mean * np.log(2), [queue.draw(random, 200) for _ in range(400)]
+    assert np.mean([intervals.percentile_limits(run, 50, median, 0.005).low > median for run in runs]) <= 0.075
+    assert np.mean([intervals.mean_limits(run, queue.mean, 0.005).low > queue.mean for run in runs]) <= 0.075

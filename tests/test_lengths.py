@@ -1,5 +1,6 @@
 """The workload is the one that was asked for. The numbers are those of docs/pitfalls.md."""
 
+import json
 import statistics
 
 import pytest
@@ -113,3 +114,23 @@ def test_an_output_cap_is_advice_for_the_operator_and_no_failure(simulate):
         assert result.summary["requests"]["failed"] == 0
         assert codes(result, "advice") == {"output_cap"}
         assert "other_output_length" in codes(result)
+
+
+def test_a_server_that_counts_only_whole_replies_still_calibrates_the_prompts(serve):
+    def counts_only_whole_replies(order):
+        if order.body["stream"]:
+            return [*words(order.tokens), delta("length")]
+        choice = {"message": {"content": "a"}, "finish_reason": "length"}
+        return [json.dumps({"choices": [choice], "usage": {"prompt_tokens": order.prompt_tokens}}).encode()]
+
+    server = serve(counts_only_whole_replies, everything=True, count=len)
+    assert "unchecked_prompt_length" not in codes(measure(server, input_tokens=1000))
+    assert [order.prompt_tokens for order in server.load] == pytest.approx([1000] * 4, rel=0.02)
+
+
+def test_a_long_prompt_that_nobody_counted_cannot_pass(serve):
+    server = serve(lambda order: [*words(order.tokens), delta("length")], everything=True)
+    result = certify(
+        server, {"concurrency": 1, "requests": 30, "input_tokens": 4000}, {"figure": "load.ttft_ms.p50", "max": 5000}
+    )
+    assert outcomes(result) == ["INCONCLUSIVE"]

@@ -187,3 +187,9 @@ def test_several_urls_take_requests_in_turn(serve):
     servers = [serve(), serve()]
     measure(Server([server.url for server in servers]), requests=6)
     assert [len(server.load) for server in servers] == [3, 3]
+
+
+def test_a_server_that_never_ends_its_http_reply_does_not_hang_the_preflight(serve):
+    assert (
+        measure(serve(lambda order: [*healthy(order), 600], everything=True), requests=2).summary["requests"]["ok"] == 2
+    )

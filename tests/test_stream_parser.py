@@ -139,7 +139,8 @@ def test_bug_25_a_large_event_is_read_and_an_endless_one_is_refused(monkeypatch)
         (delta("parse_error") + DONE, "aborted", "parse_error"),
         (delta(content="") + DONE, "no_finish_reason", None),
         (b'data: {"choices": [{"del', "no_finish_reason", None),
-        (b"data: not json\n\n" + FINISH, "malformed_event", "not json"),
+        (b"data: not json\n\n" + FINISH, "malformed_event", "8 B"),
+        (delta(content=[{"text": "private"}]) + FINISH, "malformed_event", "95 B"),
     ],
 )
 def test_each_engines_way_of_failing_after_http_200(ending, outcome, detail):

@@ -145,3 +145,19 @@ def test_bug_12_warm_up_is_outside_every_figure(serve):
 
 def test_bug_26_the_content_type_decides_nothing(serve):
     assert measure(serve(lambda order: [Head(200, "application/json"), *healthy(order)])).summary["requests"]["ok"] == 4
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_bug_12_warm_up_requests_bring_no_free_work_into_a_counted_stage(serve, stream):
+    summary = measure(
+        serve(lambda order: healthy(order, ttft=0.3, gap=0.0005)), concurrency=8, requests=16, warmup=8, stream=stream
+    ).summary
+    assert summary["requests_per_s"] <= 8 / 0.3
+
+
+def test_bug_11_without_usage_a_capped_reply_passes_no_latency_that_depends_on_length(serve):
+    server = serve(lambda order: [*words(min(24, order.tokens), 0.0005), delta("length")], everything=True)
+    result = certify(
+        server, {"concurrency": 1, "requests": 30, "output_tokens": 512}, {"figure": "load.e2e_ms.p50", "max": 5000}
+    )
+    assert outcomes(result) == ["INCONCLUSIVE"]

@@ -89,7 +89,7 @@ class ScriptedServer(ThreadingHTTPServer):
         self.count = count or (lambda text: len(text.split()))
         self.orders, self.load, self.visited = [], [], []
         self.busy = self.most_busy = 0
-        self.idle_timeout = None
+        self.idle_timeout, self.one_at_a_time = None, contextlib.nullcontext()
         self.lock, self.closing = threading.Lock(), threading.Event()
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
 
@@ -103,7 +103,7 @@ class ScriptedServer(ThreadingHTTPServer):
         self.server_close()
 
     def finish_request(self, request, address):
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError), self.one_at_a_time:
             request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, not self.nagle)
             request.settimeout(self.idle_timeout)
             with self.tls.wrap_socket(request, server_side=True) if self.tls else request as line:

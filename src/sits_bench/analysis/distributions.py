@@ -27,10 +27,14 @@ def describe(values: Floats) -> Statistics | None:
 def describe_histogram(counts: Counts) -> Statistics | None:
     if not (total := int(counts.sum())):
         return None
-    middles, running = middles_ms(), counts.cumsum()
     named = {f"p{percentile}": percentile for percentile in PERCENTILES} | {"max": 100}
-    ranked = {name: float(middles[running.searchsorted(rank_of(at, total) + 1)]) for name, at in named.items()}
-    return {"count": total, "mean": float((counts * middles).sum() / total), **ranked}
+    ranked = {name: histogram_percentile(counts, percentile) for name, percentile in named.items()}
+    return {"count": total, "mean": float((counts * middles_ms()).sum() / total), **ranked}
+
+
+def histogram_percentile(counts: Counts, percentile: float) -> float:
+    total = int(counts.sum())
+    return float(middles_ms()[counts.cumsum().searchsorted(rank_of(percentile, total) + 1)]) if total else 0
 
 
 def tail_curve(values: Floats, points: int = 120) -> list[tuple[float, float]]:

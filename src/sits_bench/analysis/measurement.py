@@ -57,5 +57,8 @@ def measure(view: StageView) -> Measurement:
     lateness_ms = joined([np.asarray((b["issued_ns"] - b["due_ns"])[b.measured] / 1e6) for b in view.requests()])
     gaps, lags = view.source.histogram("gap", view.stage), view.source.histogram("lag", view.stage)
     backlog_ms = describe_histogram(view.source.histogram("backlog", view.stage))
-    outages = find_outages(view, ttft["p50"] if (ttft := latencies["ttft_ms"]) else 0)
-    return Measurement(view, add_up(view), latencies, gaps, lags, backlog_ms, describe(lateness_ms), outages)
+    median_ttft_ms = ttft["p50"] if (ttft := latencies["ttft_ms"]) else 0
+    outages = find_outages(view, median_ttft_ms)
+    return Measurement(
+        view, add_up(view, median_ttft_ms), latencies, gaps, lags, backlog_ms, describe(lateness_ms), outages
+    )

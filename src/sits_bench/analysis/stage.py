@@ -46,8 +46,8 @@ class Lengths:
 class Requests:
     """A batch of records, warm-up included."""
 
-    def __init__(self, columns: Columns, stage: Stage, *, short_is_failure: bool) -> None:
-        self._columns, self._stage = columns, stage
+    def __init__(self, columns: Columns, stage: Stage, window: Window | None, *, short_is_failure: bool) -> None:
+        self._columns, self._stage, self._window = columns, stage, window
         self.measured: Mask = ~self["warmup"]
         self.complete: Mask = self["outcome"] == COMPLETE
         self.cut: Mask = self["outcome"] == CUT
@@ -60,6 +60,7 @@ class Requests:
         self.succeeded: Mask = self.complete & ~self.short if short_is_failure else self.complete
         self.ok: Mask = self.succeeded & self.measured
         self.failed: Mask = ~self.succeeded & ~self.cut & self.measured
+        self.doubtful: Mask = self.cut | (self["retries"] > 0)  # either may have been a failure
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self._columns[name]
@@ -72,8 +73,21 @@ class Requests:
 
     @cached_property
     def window_share(self) -> Floats:
-        """The share of each reply that arrived inside the measured window."""
-        return divide(self["window_chunks"], self["chunks"], 0)
+        """The share of each request that belongs to the measured window: as a rule, that of its chunks."""
+        by_chunks = divide(self["window_chunks"], self["chunks"], 0)
+        by_time = divide(
+            self.inside_ns(self["sent_ns"], self["last_token_ns"]), self["last_token_ns"] - self["sent_ns"], 0
+        )
+        if not self._stage.load.stream:
+            return by_time
+        # A warm-up request brings the prefill done before the window into it. Only a deadline takes as much out again.
+        gains = self["warmup"] & (self._stage.stop_reason != "duration")
+        return np.where(gains, np.minimum(by_chunks, by_time), by_chunks)
+
+    def inside_ns(self, starts: Floats, ends: Floats) -> Floats:
+        """How much of each span lies inside the measured window."""
+        edges = (self._window.start_ns, self._window.end_ns) if self._window else (0, 0)
+        return np.nan_to_num(np.clip(ends, *edges) - np.clip(starts, *edges))
 
     def latency_ms(self, name: str) -> Floats:
         """NaN where the figure is undefined."""
@@ -85,23 +99,25 @@ class Requests:
         """The least and the most that each request's latency can have been. A failure is infinitely slow."""
         least = most = self.latency_ms(name)
         if name == "tpot_ms":
-            # The first chunk may hold several tokens, and hidden ones may lie outside the span.
+            # Several tokens may have come with the first, and hidden ones may lie outside the span.
             shown = self["output_tokens"] - self["hidden_tokens"]
-            most = np.fmax(least, self._tpot_ms(shown - divide(shown, self["chunks"], 1)))
+            first = np.fmax(self["opening_tokens"], divide(shown, self["chunks"], 1))
+            most = np.fmax(least, self._tpot_ms(np.fmax(shown - first, 1e-9)))
             unknown, at_least = self.cut | (np.isnan(least) & (self["output_tokens"] > 1)), np.zeros_like(least)
         else:
             unknown = self.cut if name == "e2e_ms" else np.isnan(least)
             at_least = (self["ended_ns"] - self.start_ns) / 1e6
-        least, most = np.where(unknown, at_least, least), np.where(unknown, np.inf, most)
+        least, most = np.where(unknown, at_least, least), np.where(unknown | self.doubtful, np.inf, most)
         return np.where(self.failed, np.inf, least), np.where(self.failed, np.inf, most)
 
-    def objective_range(self) -> tuple[Floats, Floats]:
+    def objective_range(self, client_delay_ms: float = 0) -> tuple[Floats, Floats]:
         """Each request's worst latency as a multiple of its objective: it attains them at 1 or less."""
         least = most = np.where(self.failed, np.inf, 0)
         for name, limit_ms in self._stage.load.objectives_ms.items():
             low, high = self.latency_range_ms(name)
+            low = low if name == "tpot_ms" else low - client_delay_ms
             least, most = np.fmax(least, low / limit_ms), np.fmax(most, high / limit_ms)
-        return least, np.where(self.cut, np.inf, most)
+        return least, np.where(self.doubtful, np.inf, most)
 
     def _tpot_ms(self, later_tokens: Floats) -> Floats:
         span_ms = (self["last_token_ns"] - self["first_token_ns"]) / 1e6
@@ -116,7 +132,7 @@ class StageView:
 
     def requests(self) -> Iterator[Requests]:
         for columns in self.source.batches("requests", self.stage):
-            yield Requests(columns, self.stage, short_is_failure=self.lengths.short_is_failure)
+            yield Requests(columns, self.stage, self.window, short_is_failure=self.lengths.short_is_failure)
 
     def latencies_ms(self, name: str) -> Floats:
         """Of the successes."""
@@ -143,12 +159,8 @@ class StageView:
             return None
         start_ns, end_ns = self.seconds("start_ns")[measured].min(), self.seconds("end_ns")[measured].max()
         if self.stage.stop_reason in (None, "failed"):  # records are written more often than seconds
-            end_ns = max(
-                [
-                    end_ns,
-                    *(np.max(b["last_token_ns"], where=b["window_chunks"] > 0, initial=0) for b in self.requests()),
-                ]
-            )
+            for batch in self.source.batches("requests", self.stage):
+                end_ns = np.max(batch["last_token_ns"], where=batch["window_chunks"] > 0, initial=end_ns)
         return Window(float(start_ns), float(end_ns)) if end_ns > start_ns else None
 
     @cached_property
@@ -156,7 +168,7 @@ class StageView:
         asked = short = stopped_at_cap = 0
         longest, shortest_short = 0.0, np.inf
         for columns in self.source.batches("requests", self.stage):
-            batch = Requests(columns, self.stage, short_is_failure=False)
+            batch = Requests(columns, self.stage, self.window, short_is_failure=False)
             forced, short_here = batch.ok & batch["forced"], batch.ok & batch.short
             asked, short = asked + int(forced.sum()), short + int(short_here.sum())
             stopped_at_cap += int((short_here & (batch["finish_reason"] == "length")).sum())

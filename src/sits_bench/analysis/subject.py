@@ -56,7 +56,12 @@ def subject(manifest: Manifest) -> list[Fact]:
 
 def load_words(stage: Stage) -> Text:
     load = stage.load
-    if load.rate:
+    converses = load.turns > 1 if load.turns else stage.dataset and stage.dataset.layout in ("sharegpt", "turns")
+    if load.rate and converses:
+        pace = _(
+            "{rate} conversations/s, {arrival}", rate=number(load.rate), arrival=_ARRIVALS[load.arrival or "poisson"]
+        )
+    elif load.rate:
         pace = _("{rate} requests/s, {arrival}", rate=number(load.rate), arrival=_ARRIVALS[load.arrival or "poisson"])
     elif stage.open_loop:
         pace = _("the trace's times at {speed} x speed", speed=number(load.speed))
@@ -70,7 +75,9 @@ def load_words(stage: Stage) -> Text:
         prompts = _("{tokens} tokens in", tokens=load.input_tokens)
     if load.shared_prefix_tokens:
         prompts = _("{prompts} ({tokens} shared)", prompts=prompts, tokens=load.shared_prefix_tokens)
-    if load.output_tokens:
+    if load.output_tokens and not load.force_length:
+        prompts = _("{prompts}, at most {tokens} out", prompts=prompts, tokens=load.output_tokens)
+    elif load.output_tokens:
         prompts = _("{prompts}, {tokens} out", prompts=prompts, tokens=load.output_tokens)
     if (load.turns or 1) > 1:
         prompts = _("{prompts}, {count} turns", prompts=prompts, count=load.turns)

@@ -8,6 +8,7 @@ import numpy as np
 from sits_bench.analysis.stage import Floats, Mask, Requests, StageView, Window
 from sits_bench.evidence.records import CLIENT_LIMIT, SHORT_REPLY
 
+_STARVED_NS, _STARVED_TTFTS = 1e9, 10
 _BLOCK_SLACK_TOKENS = 4  # prompts that start differently can still share a token or two
 
 
@@ -48,6 +49,7 @@ class Totals:
     input_excess_tokens: Mean = field(default_factory=Mean)  # counted less asked
     cached_tokens: Mean = field(default_factory=Mean)
     hidden_tokens: Mean = field(default_factory=Mean)
+    opening_tokens: Mean = field(default_factory=Mean)
     chunks: Mean = field(default_factory=Mean)
     wrongly_cached_tokens: Mean = field(default_factory=Mean)
     cold_input_tokens: Mean = field(default_factory=Mean)
@@ -58,16 +60,18 @@ class Totals:
     window_requests: float = 0
     window_attained: float = 0
     busy_s: float = 0
+    starved_s: float = 0
     held_back: int = 0
+    lost_warmups: int = 0  # warm-up requests that failed, or were cut off, once the window was open
 
 
-def add_up(view: StageView) -> Totals:
+def add_up(view: StageView, median_ttft_ms: float) -> Totals:
     totals = Totals()
     for batch in view.requests():
         _count_outcomes(totals, batch)
         _sum_lengths(totals, batch)
         if view.window:
-            _sum_window(totals, batch, view.window)
+            _sum_window(totals, batch, view.window, max(_STARVED_NS, _STARVED_TTFTS * median_ttft_ms * 1e6))
     return totals
 
 
@@ -77,7 +81,7 @@ def _count_outcomes(totals: Totals, batch: Requests) -> None:
     totals.unfinished += int((batch.cut & batch.measured).sum())
     totals.warmup += int((~batch.measured).sum())
     totals.retried += int((batch.measured & ~batch.failed & (batch["retries"] > 0)).sum())
-    totals.attained += int((batch.ok & (batch.objective_range()[1] <= 1)).sum())
+    totals.attained += int((batch.ok & (batch.objective_range()[0] <= 1)).sum())
     totals.estimated += int((batch.ok & ~batch.counted).sum())
     totals.client_limited += int((batch["outcome"] == CLIENT_LIMIT).sum())
     totals.in_one_piece += int((batch.ok & (batch["chunks"] == 1) & (batch["output_tokens"] >= 16)).sum())
@@ -95,6 +99,7 @@ def _count_outcomes(totals: Totals, batch: Requests) -> None:
 def _sum_lengths(totals: Totals, batch: Requests) -> None:
     for name in ("input_tokens", "output_tokens", "asked_input_tokens", "cached_tokens", "hidden_tokens", "chunks"):
         getattr(totals, name).add(batch[name], batch.ok)
+    totals.opening_tokens.add(batch["opening_tokens"], batch.ok & (batch["chunks"] > 1))
     totals.asked_output_tokens.add(batch["asked_output_tokens"], batch.ok & batch["forced"])
     totals.input_excess_tokens.add(batch["input_tokens"] - batch["asked_input_tokens"], batch.ok)
     reusable = batch["reusable_tokens"] + _BLOCK_SLACK_TOKENS
@@ -103,23 +108,26 @@ def _sum_lengths(totals: Totals, batch: Requests) -> None:
     totals.cold_input_tokens.add(batch["input_tokens"], batch.ok & ~np.isnan(wrongly_cached))
     prompt_tokens = np.nan_to_num(np.fmax(batch["input_tokens"], batch["asked_input_tokens"]))
     totals.all_input_tokens += float(prompt_tokens.sum())
-    totals.all_reusable_tokens += float(np.where(np.isnan(reusable), prompt_tokens, reusable).sum())
+    totals.all_reusable_tokens += float(
+        np.where(np.isnan(reusable), np.where(prompt_tokens, prompt_tokens, np.inf), reusable).sum()
+    )
 
 
-def _sum_window(totals: Totals, batch: Requests, window: Window) -> None:
-    """A request counts towards a rate by the share of its reply that came inside the window."""
-    tokens, requests, attained = window_work(batch)
+def _sum_window(totals: Totals, batch: Requests, window: Window, starved_ns: float) -> None:
+    tokens, requests, attained = window_work(batch, batch.succeeded | batch.cut, batch.objective_range()[0])
     totals.window_tokens += float(tokens.sum())
     totals.window_requests += float(requests.sum())
-    totals.window_attained += float(attained.sum())
-    ends, starts = (np.clip(batch[name], window.start_ns, window.end_ns) for name in ("ended_ns", "sent_ns"))
-    totals.busy_s += float(np.nansum(ends - starts)) / 1e9
+    totals.window_attained += float(attained[batch.succeeded].sum())
+    sent, ended = batch["sent_ns"], batch["ended_ns"]
+    totals.busy_s += float(batch.inside_ns(sent, ended).sum()) / 1e9
+    for since, until in ((sent, np.fmin(batch["first_token_ns"], ended)), (batch["last_token_ns"], ended)):
+        totals.starved_s += float(batch.inside_ns(since, until)[until - since > starved_ns].sum()) / 1e9
+    totals.lost_warmups += int((~batch.measured & ~batch.complete & (ended > window.start_ns)).sum())
 
 
-def window_work(batch: Requests) -> tuple[Floats, Floats, Floats]:
-    """Each request's tokens, share of a request, and share of a good request. Failed replies are no work."""
-    tokens = batch["output_tokens"] * batch.window_share * (batch.succeeded | batch.cut)
-    requests = np.where(
-        batch.cut, tokens / np.fmax(batch["asked_output_tokens"], tokens), batch.window_share * batch.succeeded
-    )
-    return tokens, requests, requests * (batch.objective_range()[1] <= 1)
+def window_work(batch: Requests, counted: Mask, against_objectives: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each counted request: its tokens in the window, its share of a request, and of a good request."""
+    share = batch.window_share * counted
+    tokens = batch["output_tokens"] * share
+    requests = np.where(batch.cut, tokens / np.fmax(batch["asked_output_tokens"], tokens), share)
+    return tokens, requests, requests * (against_objectives <= 1)

@@ -7,13 +7,14 @@ import numpy as np
 from sits_bench.analysis.measurement import Measurement
 from sits_bench.analysis.stage import divide, joined
 from sits_bench.evidence.histogram import middles_ms
+from sits_bench.evidence.records import BURST_NS
 from sits_bench.findings import Finding
 from sits_bench.physics.bounds import most_tokens_per_s, shortest_decode_step_s
 from sits_bench.text import _, number, percent
 
 LENGTH_TOLERANCE, LENGTH_TOLERANCE_TOKENS = 0.02, 2
 _CACHED_LIMIT = 0.05
-_BURST_GAP_MS, _BURST_SHARE = 0.2, 0.6  # no engine makes a stream's tokens 0.2 ms apart
+_BURST_SHARE = 0.6
 _STALLED_SHARE, _STALLED_PROBES = 0.02, 10
 
 
@@ -88,8 +89,8 @@ def _wrong_prompt_length(measurement: Measurement) -> Iterator[Finding]:
 def _warm_cache(measurement: Measurement) -> Iterator[Finding]:
     totals = measurement.totals
     share = totals.wrongly_cached_tokens.total / (totals.cold_input_tokens.total or 1)
-    # The engine's counter is a second witness, but it also counts a preempted request that finds its own blocks.
-    if totals.all_input_tokens and not _growth(measurement, "preemptions_total"):
+    # The engine's counter also counts other clients, and a preempted request that finds its own blocks.
+    if totals.all_input_tokens and not totals.cached_tokens.count and not _growth(measurement, "preemptions_total"):
         hits = _growth(measurement, "prefix_hit_tokens_total")
         share = max(share, min(1, (hits - totals.all_reusable_tokens) / totals.all_input_tokens))
     if share > _CACHED_LIMIT:
@@ -105,7 +106,7 @@ def _growth(measurement: Measurement, counter: str) -> float:
 
 def _buffered(measurement: Measurement) -> Iterator[Finding]:
     gaps, totals = measurement.gaps, measurement.totals
-    bursts = gaps[middles_ms() < _BURST_GAP_MS].sum() / gaps.sum() if gaps.sum() >= 10 else 0
+    bursts = gaps[middles_ms() < BURST_NS / 1e6].sum() / gaps.sum() if gaps.sum() >= 10 else 0
     if (1 - bursts) * 2 * (1 + measurement.chunks_per_backlog) > 1:  # no longer than our own backlog makes them
         bursts = 0
     whole = totals.in_one_piece / totals.ok if totals.ok and not measurement.hides_tokens else 0
@@ -162,5 +163,5 @@ def median_prefill_tokens_per_s(measurement: Measurement) -> float:
 
 def _damaged_evidence(measurement: Measurement) -> Iterator[Finding]:
     for name in measurement.view.source.damage:
-        message = _("Records in {name} are damaged, and were left out.", name=name)
+        message = _("Records in {name} are damaged or missing.", name=name)
         yield Finding("damaged_evidence", "invalid", message, _("Restore the folder from a copy, or run again."))

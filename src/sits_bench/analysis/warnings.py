@@ -6,39 +6,28 @@ import numpy as np
 
 from sits_bench.analysis.measurement import Measurement
 from sits_bench.analysis.validity import LENGTH_TOLERANCE, median_prefill_tokens_per_s
+from sits_bench.evidence.causes import cause_words
 from sits_bench.findings import Finding
 from sits_bench.inputs.units import seconds
-from sits_bench.text import Text, _, number, percent
+from sits_bench.text import _, number, percent
 
-_LOAD_REACHED, _LOAD_STEADY = 0.75, 0.9
+_LOAD_REACHED, _LOAD_STEADY, _STARVED_SHARE = 0.75, 0.9, 0.1
+_OPENING_SHARE = 0.2
 _PLAUSIBLE_PREFILL_TOKENS_PER_S, _LONG_PROMPT_TOKENS = 200_000, 2000
-
-CAUSES: dict[str, Text] = {
-    "aborted": _("the server aborted the reply"),
-    "client_limit": _("the client ran out of files or ports"),
-    "connect_failed": _("no connection"),
-    "connect_timeout": _("no connection within --connect-timeout"),
-    "disconnected": _("the connection was lost"),
-    "empty_reply": _("the reply was empty"),
-    "error_event": _("an error inside the reply"),
-    "first_token_timeout": _("no token within --first-token-timeout"),
-    "malformed_event": _("an event that is not a valid chunk"),
-    "malformed_http": _("a reply that is not valid HTTP"),
-    "no_finish_reason": _("the reply ended without a finish reason"),
-    "oversized_event": _("an event of over 16 MiB"),
-    "runaway_reply": _("the reply ran far past its limit"),
-    "short_reply": _("the reply was shorter than the forced length"),
-    "stall_timeout": _("no further token within --stall-timeout"),
-    "timeout": _("no end within --timeout"),
-}
-
-
-def cause_words(cause: str) -> Text | str:
-    return CAUSES.get(cause) or cause.replace("http_", "HTTP ")
 
 
 def warnings(measurement: Measurement) -> list[Finding]:
-    checks = (_ending, _failures, _outages, _counts, _output_length, _load_reached, _held_elsewhere, _fast_prefill)
+    checks = (
+        _ending,
+        _failures,
+        _outages,
+        _counts,
+        _output_length,
+        _load_reached,
+        _starved,
+        _held_elsewhere,
+        _fast_prefill,
+    )
     return [finding for check in checks for finding in check(measurement)]
 
 
@@ -68,6 +57,9 @@ def _failures(measurement: Measurement) -> Iterator[Finding]:
         total = totals.ok + totals.failed
         message = _("{count} of {total} requests failed: {cause}.", count=count, total=total, cause=words)
         yield Finding("failures", "warning", message)
+    if totals.lost_warmups and measurement.view.stage.stop_reason != "interrupted":
+        message = _("{count} warm-up requests failed or hung after the measurement began.", count=totals.lost_warmups)
+        yield Finding("lost_warmups", "warning", message)
     if totals.retried:
         message = _(
             "{count} requests were sent again, after the server closed a kept connection.", count=totals.retried
@@ -94,10 +86,18 @@ def _counts(measurement: Measurement) -> Iterator[Finding]:
             "The server gave no token counts for {count} replies, so counts are estimates.", count=totals.estimated
         )
         yield Finding("estimated_counts", "warning", message, _("Have the server send usage in its streams."))
-    if totals.asked_input_tokens.count and not totals.input_tokens.count:
+    checked = totals.input_tokens.count or measurement.view.stage.calibration.counted_by == "server"
+    if totals.asked_input_tokens.count and not checked:
         yield Finding(
             "unchecked_prompt_length", "warning", _("The server gave no prompt lengths, so they are unchecked.")
         )
+    with_first = ((totals.opening_tokens.value or 1) - 1) / (totals.output_tokens.value or 1)
+    if with_first > _OPENING_SHARE and not measurement.hides_tokens:
+        message = _(
+            "{share} of a reply came with its first token, which raises TTFT and lowers TPOT.",
+            share=percent(with_first),
+        )
+        yield Finding("opening_burst", "warning", message, _("Look for buffering, or Nagle's algorithm, on the way."))
     if measurement.hides_tokens:
         message = _(
             "The server counted tokens that it did not show: {share} of all.", share=percent(measurement.hidden_share)
@@ -111,7 +111,7 @@ def _output_length(measurement: Measurement) -> Iterator[Finding]:
     if lengths.cap:
         message = _("The server ends every reply at {cap} tokens.", cap=lengths.cap)
         yield Finding("output_cap", "advice", message, _("Raise the server's limit on output tokens."))
-    differs = (lengths.short and not lengths.short_is_failure) or totals.overlong
+    differs = (lengths.short and not lengths.short_is_failure) or totals.overlong or totals.estimated
     if differs and asked and delivered and abs(delivered - asked) > LENGTH_TOLERANCE * asked:
         message = _(
             "Replies were {delivered} tokens long on average, and {asked} were asked for.",
@@ -131,7 +131,23 @@ def _load_reached(measurement: Measurement) -> Iterator[Finding]:
     if always_busy and streams and in_flight and in_flight < _LOAD_STEADY * streams:
         message = _("On average {mean} of {streams} streams were busy.", mean=f"{in_flight:.1f}", streams=streams)
         code = "load_not_reached" if in_flight < _LOAD_REACHED * streams else "ramp_down"
-        yield Finding(code, "warning", message, _("Send more requests for each stream, or use --duration."))
+        counted = stage.stop_reason == "requests" and not totals.failed  # a stream pauses after a failure
+        yield Finding(
+            code, "warning", message, _("Send more requests for each stream, or use --duration.") if counted else None
+        )
+
+
+def _starved(measurement: Measurement) -> Iterator[Finding]:
+    """A closed loop counts a stream that waits for a minute as one slow request, while the rest enjoy its absence."""
+    totals = measurement.totals
+    share = totals.starved_s / totals.busy_s if totals.busy_s and totals.ok else 0
+    if share > _STARVED_SHARE and not measurement.view.stage.open_loop and not measurement.outages:
+        message = _(
+            "Streams spent {share} of their time in long waits, while others were served.", share=percent(share)
+        )
+        yield Finding(
+            "starved_streams", "warning", message, _("Raise the server's limit on connections, or use --rate.")
+        )
 
 
 def _held_elsewhere(measurement: Measurement) -> Iterator[Finding]:
@@ -152,7 +168,8 @@ def _held_elsewhere(measurement: Measurement) -> Iterator[Finding]:
 
 
 def _fast_prefill(measurement: Measurement) -> Iterator[Finding]:
-    if measurement.view.source.manifest.hardware or (measurement.totals.input_tokens.value or 0) < _LONG_PROMPT_TOKENS:
+    hardware = measurement.view.source.manifest.hardware
+    if (hardware and hardware.tflops) or (measurement.totals.input_tokens.value or 0) < _LONG_PROMPT_TOKENS:
         return
     if (speed := median_prefill_tokens_per_s(measurement)) > _PLAUSIBLE_PREFILL_TOKENS_PER_S:
         message = _("One prompt was read at {speed} tokens/s, which suggests a cache.", speed=number(speed))

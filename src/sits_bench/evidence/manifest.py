@@ -70,6 +70,7 @@ class Stage(msgspec.Struct, kw_only=True):
     targets: list[int] = msgspec.field(default_factory=lambda: [0])
     abilities: list[Abilities]
     findings: list[Finding] = []
+    rows: dict[str, int] = {}  # by table: how many were on disk when the manifest was saved
     stop_reason: StopReason | None = None  # none while it runs, and after a crash
 
 
@@ -85,6 +86,7 @@ class Segment(msgspec.Struct, kw_only=True):
 class Manifest(msgspec.Struct, kw_only=True):
     format: int = FORMAT
     method: int = METHOD
+    requires: list[str] = []  # additions that a reader must know, or it would misjudge the folder
     id: str
     command: str
     segments: list[Segment]

@@ -49,8 +49,11 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def scan(path: Path) -> str:
-    return f"read_parquet({literal(glob.escape(str(path)))}, hive_partitioning = false)"
+def scan(table: str, path: Path) -> str:
+    """SQL for the file's rows. A column that was added after the file was written is null."""
+    nulls = ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in column_types(table).items())
+    rows = f"read_parquet({literal(glob.escape(str(path)))}, hive_partitioning = false)"
+    return f"(SELECT {nulls} WHERE false UNION ALL BY NAME SELECT * FROM {rows})"
 
 
 def write_parquet(database: duckdb.DuckDBPyConnection, table: str, rows: Sequence[Origin], path: Path) -> None:

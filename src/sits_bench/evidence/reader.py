@@ -15,7 +15,7 @@ from sits_bench.errors import BadInput
 from sits_bench.evidence import layout
 from sits_bench.evidence.histogram import BINS, Counts
 from sits_bench.evidence.journal import replay
-from sits_bench.evidence.manifest import FORMAT, Manifest, Stage
+from sits_bench.evidence.manifest import FORMAT, METHOD, Manifest, Stage
 from sits_bench.evidence.parquet import column_types, connect, literal, scan, write_parquet
 from sits_bench.evidence.records import TABLES
 from sits_bench.text import _
@@ -35,6 +35,7 @@ class Evidence:
         self._files: dict[str, dict[int, Path]] = {table: {} for table in TABLES}
         self._kept: dict[str, dict[str, NDArray[Any]]] = {}
         self._find_pieces()
+        self._find_losses()
 
     def __enter__(self) -> Self:
         return self
@@ -47,7 +48,7 @@ class Evidence:
         columns = {name: _AS_ARRAY[kind] for name, kind in column_types(table).items() if kind in _AS_ARRAY}
         selection = ", ".join(cast.format(f'"{name}"') + f' AS "{name}"' for name, cast in columns.items())
         for _piece, path in sorted(self._files[table].items()):
-            query = f"SELECT {selection} FROM {scan(path)} WHERE {_rows_of(stage)}"
+            query = f"SELECT {selection} FROM {scan(table, path)} WHERE {_rows_of(stage)}"
             batch = self._kept.get(query) or self._fetch(query, path)
             if len(self._files[table]) <= _KEPT_PIECES:
                 self._kept[query] = batch
@@ -57,7 +58,7 @@ class Evidence:
     def histogram(self, name: Literal["gap", "lag", "backlog"], stage: Stage) -> Counts:
         counts = np.zeros(BINS, np.int64)
         for path in self._files["seconds"].values():
-            pairs = f"SELECT unnest({name}_bins) AS bin, unnest({name}_counts) AS n FROM {scan(path)}"
+            pairs = f"SELECT unnest({name}_bins) AS bin, unnest({name}_counts) AS n FROM {scan('seconds', path)}"
             sums = self._fetch(
                 f"SELECT bin, sum(n)::BIGINT AS n FROM ({pairs} WHERE measured AND {_rows_of(stage)}) "
                 f"WHERE bin BETWEEN 0 AND {BINS - 1} AND n > 0 GROUP BY bin",
@@ -93,6 +94,22 @@ class Evidence:
                 if piece not in journalled:
                     self._stand_in(table, piece).symlink_to(path.absolute())
 
+    def _find_losses(self) -> None:
+        """An incomplete copy could have lost just the slow requests."""
+        pieces = set().union(*self._files.values())
+        for table, files in self._files.items():
+            for stage in self.manifest.stages:
+                queries = {
+                    path: f"SELECT count(*) AS n FROM {scan(table, path)} WHERE {_rows_of(stage)}"
+                    for path in files.values()
+                }
+                found = sum(int(self._fetch(query, path)["n"][0]) for path, query in queries.items())
+                written = stage.rows.get(table, 0)
+                if found < written or (stage.stop_reason and found > written):
+                    self.damage.append(f"{table}/")
+        if len(pieces) < max(pieces, default=0) and not self.damage:
+            self.damage.append(f"{layout.JOURNAL}/")
+
     def _stand_in(self, table: str, piece: int) -> Path:
         self._files[table][piece] = Path(self._scratch.name, f"{table}-{piece:06}.parquet")
         return self._files[table][piece]
@@ -117,13 +134,11 @@ def _read_manifest(folder: Path) -> Manifest:
     path = _inside(folder, folder / layout.MANIFEST)
     try:
         stored = msgspec.json.decode(path.read_bytes())
-        if isinstance(stored, dict) and isinstance(stored.get("format"), int) and stored["format"] > FORMAT:
+        if _is_from_a_later_release(stored):
             raise BadInput(
                 _(
-                    "{folder} has evidence format {found}, and this release reads up to {known}; upgrade sits-bench.",
+                    "{folder} was written by a later release, in a way that this one cannot judge; upgrade sits-bench.",
                     folder=folder,
-                    found=stored["format"],
-                    known=FORMAT,
                 )
             )
         manifest = msgspec.convert(stored, Manifest)
@@ -133,10 +148,22 @@ def _read_manifest(folder: Path) -> Manifest:
         ) from None
     except (OSError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise _damaged(path, error) from None
+    if len({stage.name for stage in manifest.stages}) < len(manifest.stages):
+        raise _damaged(path, "stages")
     known = range(len(manifest.targets))
     if not (manifest.segments and known and all(s.targets and set(s.targets) <= set(known) for s in manifest.stages)):
         raise _damaged(path, "targets, segments")
     return manifest
+
+
+def _is_from_a_later_release(stored: object) -> bool:
+    class Marks(msgspec.Struct):
+        format: int
+        method: int = METHOD
+        requires: list[str] = []
+
+    marks = msgspec.convert(stored, Marks)
+    return marks.format > FORMAT or marks.method > METHOD or bool(marks.requires)
 
 
 def _damaged(path: Path, cause: object) -> BadInput:

@@ -1,4 +1,4 @@
-"""The rows of the evidence tables. Fields may be added, with a default; none may change or go.
+"""The rows of the evidence tables. Fields may be added, and are null in older files; none may change or go.
 
 Times are nanoseconds on the run's own monotonic clock, so a step of the wall clock changes nothing.
 """
@@ -9,6 +9,7 @@ COMPLETE = "complete"
 CUT = "cut"  # stopped by us, at the end of the stage: neither a success nor the server's failure
 CLIENT_LIMIT = "client_limit"  # this machine ran out of files, ports or buffers
 SHORT_REPLY = "short_reply"  # never stored: analysis decides it from the lengths
+BURST_NS = 200_000  # no engine makes a stream's tokens this close together
 
 
 class Origin(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -54,6 +55,7 @@ class Request(Origin, kw_only=True):
     cached_tokens: int | None = None
     output_tokens: int = 0
     hidden_tokens: int = 0
+    opening_tokens: int = 1  # those that arrived together with the first
     chunks: int = 0
     window_chunks: int = 0
 

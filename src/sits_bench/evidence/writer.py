@@ -63,6 +63,9 @@ class EvidenceWriter:
         os.close(self._lock)
 
     def save_manifest(self) -> None:
+        if self._journal:
+            with self._writing():
+                os.fsync(self._journal.fileno())  # it must hold every row that the manifest counts
         self.save_json(layout.MANIFEST, self.manifest)
 
     def save_json(self, name: str, content: object) -> None:
@@ -81,6 +84,8 @@ class EvidenceWriter:
             unwritten = memoryview(journal_line(batch))
             while unwritten:
                 unwritten = unwritten[self._journal.write(unwritten) :]
+            counts = self.manifest.stages[-1].rows
+            counts |= {table: counts.get(table, 0) + len(getattr(batch, table)) for table in TABLES}
             if time.monotonic() - self._synced_at > _SYNC_EVERY_S:
                 os.fsync(self._journal.fileno())
                 self._synced_at = time.monotonic()

@@ -115,7 +115,7 @@ def _json_row(path: Path, position: int, value: object, *, position_is_line: boo
 
 
 def _not_json(path: Path, line: int, error: Exception) -> BadInput:
-    place, cause = Row(path, line, {}).place, getattr(error, "msg", error)
+    place, cause = Row(path, line, {}).place, re.sub(r"( starting)? at$", "", str(getattr(error, "msg", error)))
     return BadInput(_("{place}: this is not valid JSON ({cause}); correct or remove it.", place=place, cause=cause))
 
 

@@ -2,6 +2,7 @@
 
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 from threading import Thread
 
 from msgspec.structs import replace
@@ -19,7 +20,8 @@ from sits_bench.workload.conversation import user_says
 _SHORT_QUESTION = user_says("Reply with the single word OK, and nothing else.")
 _FORCED_TOKENS = 24
 _CAP_PROBED_ABOVE = 256  # shorter caps are rare, and the run itself shows them
-_DELAYED_ACK_MS = 20
+_DELAYED_ACK_MS = 40
+_LEAST_WAIT_S = 2
 
 
 @dataclass
@@ -29,6 +31,7 @@ class Trial:
     gap_ms: float  # between the chunks of one stream on an idle server
     ttft_ms: float
     reports_cache: bool
+    counting_shape: BodyShape | None  # of requests whose replies count the prompt
     findings: list[Finding] = field(default_factory=list)
 
 
@@ -45,7 +48,7 @@ def try_server(prober: Prober, identity: Identity, extra_body: dict[str, object]
         forcing = "no"  # thinking outlasts any short trial
     target.simulated = target.simulated or MARK.encode() in forced.opening
     reply = forced.reply
-    reuse, findings = _try_reuse(prober, shape) if dialect.reuse_connections else (False, [])
+    reuse, findings = _try_reuse(prober, shape, forced) if dialect.reuse_connections else (False, [])
     for name in offered:
         if name not in shape.optional:
             message = _("The server refuses the optional field {name}, so the run goes on without it.", name=name)
@@ -54,7 +57,14 @@ def try_server(prober: Prober, identity: Identity, extra_body: dict[str, object]
         usage=bool(reply.output_tokens), forcing=forcing, fields=shape.optional, reuse_connections=reuse
     )
     gap_ms = (reply.last_token_ns - reply.first_token_ns) / 1e6 / max(1, reply.chunks - 1)
-    return Trial(shape, abilities, gap_ms, forced.ttft_ms, reply.cached_tokens is not None, findings)
+    counting = shape if reply.input_tokens else _counting_shape(prober, shape)
+    return Trial(shape, abilities, gap_ms, forced.ttft_ms, reply.cached_tokens is not None, counting, findings)
+
+
+def _counting_shape(prober: Prober, shape: BodyShape) -> BodyShape | None:
+    """Many servers that send no usage in a stream do send it with a whole reply."""
+    whole = replace(shape, stream=False)
+    return whole if shape.stream and prober.ask(whole, _SHORT_QUESTION, 2, force=True).reply.input_tokens else None
 
 
 def find_output_cap(prober: Prober, trial: Trial, output_tokens: int) -> int | None:
@@ -126,16 +136,25 @@ def _in_background(prober: Prober, shape: BodyShape) -> Future[Answer]:
     return future
 
 
-def _try_reuse(prober: Prober, shape: BodyShape) -> tuple[bool, list[Finding]]:
-    """A new connection against a reused one. One pair clears a server; it takes three to accuse it."""
+def _try_reuse(prober: Prober, shape: BodyShape, earlier: Answer) -> tuple[bool, list[Finding]]:
+    """A new connection against a reused one. One pair clears a server of delay; it takes three to accuse it."""
+    timeout_s = max(_LEAST_WAIT_S, 2 * (earlier.reply.last_token_ns - earlier.sent_ns) / 1e9)
     penalties_ms: list[float] = []
     while len(penalties_ms) < 3:
         with prober.new_client(reuse=True) as client:
-            fresh, reused = (prober.ask_once(shape, _SHORT_QUESTION, 2, force=True, client=client) for _ in range(2))
-        if fresh.ok and reused.reply.status is None:
-            message = _("The server dropped a reused connection, so each request gets a new one.")
+            ask = partial(prober.ask_once, shape, _SHORT_QUESTION, 2, force=True, client=client, timeout_s=timeout_s)
+            fresh = ask()
+            if fresh.ok and not fresh.keeps_alive:
+                return False, []
+            reused = ask()
+            # A server with a thread for each connection, and few threads, would be blocked by our idle ones.
+            blocked = not penalties_ms and not prober.page(prober.access.address.api("/models"), _LEAST_WAIT_S).status
+        if blocked or (fresh.ok and reused.reply.outcome == "disconnected" and reused.reply.status is None):
+            message = _("The server does not cope with kept connections, so each request gets a new one.")
             return False, [Finding("no_connection_reuse", "note", message)]
-        if not (fresh.ok and reused.ok) or reused.ttft_ms - fresh.ttft_ms < _DELAYED_ACK_MS:
+        # The first token waits for our delayed ACK, so the penalty is what the server's own TTFT leaves of that.
+        least_ms = 5 if _DELAYED_ACK_MS - 2 < reused.ttft_ms < _DELAYED_ACK_MS + 10 else _DELAYED_ACK_MS / 2
+        if not (fresh.ok and reused.ok) or reused.ttft_ms - fresh.ttft_ms < least_ms:
             return True, []
         penalties_ms.append(reused.ttft_ms - fresh.ttft_ms)
     message = _("The first token comes {delay} ms later on a reused connection.", delay=number(min(penalties_ms)))

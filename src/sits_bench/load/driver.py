@@ -63,6 +63,8 @@ class Driver:
         self._spawn(self._do_chores())
         self._spawn(self._pace(start_ns))
         await self.window.stopped.wait()
+        for sender in self._senders:  # an idle connection may hold a thread that the last requests need
+            sender.pool.stop_reusing()
         if self._admitted:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._drained.wait(), self._grace_s())
@@ -70,8 +72,6 @@ class Driver:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        for sender in self._senders:
-            sender.pool.close()
         self._flush()
         return self.window.stop_reason or "failed"
 

@@ -15,7 +15,7 @@ _OPENED_AT_ONCE = 64  # more would overflow a small listen queue, and each loss 
 
 class Pool:
     def __init__(self, access: Access, readers: Readers, connect_timeout_s: float, *, reuse: bool) -> None:
-        self.reuse = reuse
+        self._reuse = reuse
         self._dialer, self._readers, self._connect_timeout_s = Dialer(access), readers, connect_timeout_s
         self._idle: deque[Connection] = deque()
         self._opening = 0
@@ -28,7 +28,7 @@ class Pool:
         return None
 
     def give_back(self, connection: Connection) -> None:
-        if connection.open and self.reuse:
+        if connection.open and self._reuse:
             self._idle.append(connection)
         elif connection.open:
             connection.close()
@@ -40,20 +40,21 @@ class Pool:
     async def keep_spare(self, wanted: int) -> None:
         """A server that takes no second request on a connection often has a thread for each, so it gets no spares."""
         self._expire()
-        while self.reuse and (missing := min(wanted - len(self._idle) - self._opening, _OPENED_AT_ONCE)) > 0:
+        while self._reuse and (missing := min(wanted - len(self._idle) - self._opening, _OPENED_AT_ONCE)) > 0:
             missing = missing if self._idle else 1  # the first looks the name up for all
             self._opening += missing
             opened = await asyncio.gather(*(self._open_spare() for _ in range(missing)))
             if not all(opened):
                 return  # the requests will meet the same failure, and record it
 
-    def close(self) -> None:
+    def stop_reusing(self) -> None:
+        self._reuse = False
         while self._idle:
             self._idle.pop().close()
 
     async def _open_spare(self) -> bool:
         try:
-            self._idle.append(await self.connect())
+            self.give_back(await self.connect())
             return True
         except OSError:
             return False

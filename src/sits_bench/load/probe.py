@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import httpx
 
 from sits_bench.errors import CannotMeasure
+from sits_bench.evidence.causes import cause_words
 from sits_bench.evidence.records import COMPLETE
 from sits_bench.load.access import KEY_VARIABLES, Access
 from sits_bench.load.address import ROUTES
@@ -43,6 +44,7 @@ class Answer:
     reply: Reply
     sent_ns: int
     opening: bytes  # the start of the body, with the server's marks
+    keeps_alive: bool
 
     @property
     def ok(self) -> bool:
@@ -92,9 +94,9 @@ class Prober:
             raise CannotMeasure(self.explain_status(page.status, error_words(page.body)))
         return page
 
-    def page(self, path: str) -> Page:
+    def page(self, path: str, timeout_s: float = _PAGE_TIMEOUT_S) -> Page:
         try:
-            return self._page(path)
+            return self._page(path, timeout_s)
         except httpx.HTTPError:
             return Page(0, b"")
 
@@ -118,11 +120,12 @@ class Prober:
         *,
         force: bool = False,
         client: httpx.Client | None = None,
+        timeout_s: float | None = None,
     ) -> Answer:
-        reply, opening, sent_ns = Reply(output_tokens), b"", time.monotonic_ns()
+        reply, opening, keeps_alive, sent_ns = Reply(output_tokens), b"", False, time.monotonic_ns()
         body, path = shape.encode(messages, output_tokens, force=force), self.access.address.api(ROUTES[shape.endpoint])
         try:
-            with self._open(client, "POST", path, body, self._reply_timeout_s) as response:
+            with self._open(client, "POST", path, body, timeout_s or self._reply_timeout_s) as response:
                 reply.status = response.status_code
                 for received in response.iter_raw():
                     reply.feed(received, now := time.monotonic_ns())
@@ -131,13 +134,16 @@ class Prober:
                         raise httpx.ReadTimeout("only pings came")
                     if reply.outcome or (reply.done_ns and not client):
                         break
+            keeps_alive = (
+                response.http_version == "HTTP/1.1" and "close" not in response.headers.get("connection", "").lower()
+            )
             reply.end(time.monotonic_ns())
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             raise CannotMeasure(self._explain(error)) from None
         except httpx.TransportError as error:
             timed_out = isinstance(error, httpx.TimeoutException)
             reply.end(time.monotonic_ns(), "first_token_timeout" if timed_out else "disconnected", str(error))
-        return Answer(reply, sent_ns, opening)
+        return Answer(reply, sent_ns, opening, keeps_alive)
 
     def explain_status(self, status: int | None, words: str) -> Text:
         values = {"url": self.access.address.url, "status": status, "words": self.access.quotable(words)}
@@ -169,12 +175,16 @@ class Prober:
             )
         if reply.outcome == "runaway_reply":
             return _("{url} ignores max_tokens, so its replies have no bound; upgrade or repair the server.", url=url)
-        words = ": ".join(filter(None, (reply.outcome if reply.status in (None, 200) else None, reply.detail)))
-        return self.explain_status(reply.status or 0, words)
+        if reply.status not in (None, 200):
+            return self.explain_status(reply.status, reply.detail or "")
+        cause = cause_words(reply.outcome or "")
+        if reply.detail:
+            cause = _("{cause} ({example})", cause=cause, example=self.access.quotable(reply.detail))
+        return _("{url} failed a trial request: {cause}; look in the server's log.", url=url, cause=cause)
 
-    def _page(self, path: str) -> Page:
-        body, deadline = bytearray(), time.monotonic() + _PAGE_TIMEOUT_S
-        with self._open(None, "GET", path, None, _PAGE_TIMEOUT_S) as response:
+    def _page(self, path: str, timeout_s: float = _PAGE_TIMEOUT_S) -> Page:
+        body, deadline = bytearray(), time.monotonic() + timeout_s
+        with self._open(None, "GET", path, None, timeout_s) as response:
             for received in response.iter_raw():
                 body += received
                 if len(body) > _MAX_PAGE_BYTES or time.monotonic() > deadline:

@@ -3,7 +3,7 @@
 import re
 from array import array
 
-from sits_bench.evidence.records import COMPLETE
+from sits_bench.evidence.records import BURST_NS, COMPLETE
 from sits_bench.load.chunks import (
     DECODE_ERRORS,
     Chunk,
@@ -37,9 +37,10 @@ class Reply:
         self._events = EventStream()
         self._max_chunks = 2 * budget_tokens + 64
         self._ending_chunks = budget_tokens - _ENDING_CHUNKS
-        self.midstream = False  # past the first answer token, and not near the end
+        self.midstream = False  # past its opening and its first answer token, and not near its end
         self._pieces: list[str] = []
         self._reasoning_pieces: set[int] = set()
+        self._opening_chunks = 0
         self._usage: Usage | None = None
         self.server_timings: dict[str, object] = {}
         self.status: int | None = None
@@ -127,6 +128,15 @@ class Reply:
         return _count(self.server_timings.get("cache_n")) if reported is None else reported
 
     @property
+    def opening_tokens(self) -> int:
+        """Where chunks hold several tokens, it is estimated from the opening's share of the text."""
+        counted, chunks = self.output_tokens or 0, self._opening_chunks
+        if counted <= self.chunks or not chunks:
+            return chunks
+        share = sum(map(len, self._pieces[:chunks])) / len(self.text)
+        return max(chunks, min(counted - self.chunks + chunks, round(counted * share)))
+
+    @property
     def hidden_tokens(self) -> int:
         """Tokens that the server counted and did not show. Several tokens in one chunk are not hidden."""
         counted = self.output_tokens or 0
@@ -168,7 +178,9 @@ class Reply:
         if self.first_token_ns:
             self._note_gap(now - self.last_token_ns)
         self.first_token_ns, self.last_token_ns = self.first_token_ns or now, now
-        self.midstream = self.first_answer_ns > 0 and len(self._pieces) < self._ending_chunks
+        opening = now - self.first_token_ns < BURST_NS
+        self._opening_chunks += opening
+        self.midstream = not opening and self.first_answer_ns > 0 and len(self._pieces) < self._ending_chunks
         if len(self._pieces) > self._max_chunks:
             self.fail("runaway_reply")
 
@@ -178,15 +190,21 @@ class Reply:
         elif chunk := salvage_chunk(data):
             self._take(chunk, data, now)
         elif data.strip():
-            self.fail("malformed_event", data[:200].decode(errors="replace"))
+            self._fail_malformed(data)
 
     def _take_stray(self, stray: bytes, now: int, *, ended_by_itself: bool) -> None:
         """Either the whole of a reply that was not streamed, or an error outside the framing."""
         chunk = None if self.first_frame_ns else salvage_chunk(stray)
         if chunk and chunk.choices:
             self._take(chunk, stray, now)
+        elif b'"choices"' in stray and not (chunk and chunk.error):
+            self._fail_malformed(stray)
         elif ended_by_itself or self.first_frame_ns or chunk:
             self.fail("error_event", error_words(stray))
+
+    def _fail_malformed(self, data: bytes) -> None:
+        """Its bytes may hold a reply, which must not reach the evidence."""
+        self.fail("malformed_event", f"{len(data)} B")
 
     def _keep_error_body(self, received: bytes) -> None:
         self._events.stray += received

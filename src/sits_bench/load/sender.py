@@ -98,8 +98,7 @@ class Sender:
             self._retries += 1
             # On new connections a drop is never retried, so a server that drops requests cannot hide behind this.
             if self._retries >= _RETRIES_BEFORE_NO_REUSE:
-                self.pool.reuse = False
-                self.pool.close()
+                self.pool.stop_reusing()
             return await self._exchange(None, payload, reply, record)
         reply.fail("disconnected")
         return ended_ns
@@ -115,6 +114,7 @@ class Sender:
         record.detail = reply.detail and self.route.access.quotable(reply.detail)
         record.input_tokens, record.cached_tokens, record.chunks = reply.input_tokens, reply.cached_tokens, reply.chunks
         record.output_tokens, record.hidden_tokens = reply.output_tokens or reply.chunks, reply.hidden_tokens
+        record.opening_tokens = reply.opening_tokens
         record.counted_by = "server" if reply.output_tokens else "chunks"
         if timings := reply.server_timings:
             record.server_queue_ms = _time_ms(timings.get("queue_time_ms"))

@@ -23,12 +23,11 @@ class Ruler:
     """Measures a prompt by sending it. No two trial prompts, and none of a run, start alike."""
 
     prober: Prober
-    shape: BodyShape
-    server_counts: bool
+    shape: BodyShape | None  # none if the server never counts
     count_locally: CountTokens | None
 
     def tokens(self, messages: list[Message], what: Text) -> int | None:
-        if not self.server_counts:
+        if not self.shape:
             return self.count_locally("\n".join(map(message_text, messages))) if self.count_locally else None
         answer = self.prober.ask(self.shape, messages, 2, force=True)
         if answer.refused and answer.reply.status in (400, 413, 422, 424):
@@ -50,7 +49,7 @@ class Ruler:
             return Calibration()
         per_word = (more - few) / (_MORE_WORDS - _FEW_WORDS)
         template = max(0, few - per_word * _FEW_WORDS)
-        return Calibration(template, per_word, "server" if self.server_counts else "tokenizer")
+        return Calibration(template, per_word, "server" if self.shape else "tokenizer")
 
     def refine(self, calibration: Calibration, tokens: int) -> Calibration:
         """At the length that will be used. This also catches a server that cuts long prompts without a word."""

@@ -13,8 +13,12 @@ from sits_bench.load.protocol import Plan
 
 
 def share_of(total: int, plan: Plan, skipped: int = 0) -> int:
-    """How many of `total` things fall to this worker, when they are dealt in turn after `skipped` others."""
-    return len(range((plan.worker - skipped) % plan.workers, total, plan.workers))
+    """How many of `total` things fall to this worker, when they are dealt in turn after `skipped` others.
+
+    In closed loop they are dealt to the streams, so that a worker with one stream more does not finish early.
+    """
+    hands = plan.workers if plan.workload.open_loop else plan.workload.load.concurrency or 1
+    return sum(len(range((hand - skipped) % hands, total, hands)) for hand in range(plan.worker, hands, plan.workers))
 
 
 class Window:
@@ -31,7 +35,9 @@ class Window:
         self._opens_ns, self._closes_ns = 0, math.inf
 
     def start(self, at_ns: int) -> None:
-        if not self._load.warmup_requests:
+        if self._opened:  # another worker was quicker to start
+            self._meter.set_measuring(True)
+        elif not self._load.warmup_requests:
             self._opens_ns = at_ns + round(self._load.warmup_s * 1e9)
             self._alarm.call_at(self._opens_ns, lambda: self.open(self._opens_ns))
 

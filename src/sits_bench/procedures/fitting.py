@@ -88,7 +88,7 @@ def fit_dataset(load: Load, loaded: LoadedFile, ruler: Ruler, context: int | Non
     counted, estimated = _count(ruler, longest, place), round(overhead + tokens_per_byte * _bytes(longest))
     if counted and context and counted + _reply_tokens(load, longest) > context:
         raise _over_context(1, place, context)
-    if counted and ruler.server_counts and counted < estimated / 2 and counted >= 512:
+    if counted and ruler.shape and counted < estimated / 2 and counted >= 512:
         raise truncated(estimated, counted)
     return calibration
 

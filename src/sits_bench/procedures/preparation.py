@@ -61,7 +61,7 @@ def prepare(asked: Asked, contacts: list[Contact], count_locally: CountTokens | 
     file, trials = asked.file, [contact.trial(stream=asked.load.stream) for contact in contacts]
     context = min(filter(None, (contact.identity.target.context_tokens for contact in contacts)), default=None)
     load = _with_defaults(asked.load, file, context)
-    ruler = Ruler(contacts[0].prober, trials[0].shape, trials[0].abilities.usage, count_locally)
+    ruler = Ruler(contacts[0].prober, trials[0].counting_shape, count_locally)
     if file:
         calibration = (fitting.fit_trace if file.trace else fitting.fit_dataset)(load, file, ruler, context)
     else:

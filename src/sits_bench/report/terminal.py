@@ -33,9 +33,9 @@ class Terminal:
             self._console.width = _PIPED_WIDTH
 
     def show(self, assessment: Assessment) -> None:
-        target = assessment.manifest.targets[0]
         self._console.print()
-        self.line(" · ".join(filter(None, (target.model, target.dialect, target.version, target.url))), "bold")
+        for target in assessment.manifest.targets:
+            self.line(" · ".join(filter(None, (target.model, target.dialect, target.version, target.url))), "bold")
         if assessment.basis == "simulated":
             self.line(wording.SIMULATED, "bold magenta")
         for summary in assessment.summaries.values():

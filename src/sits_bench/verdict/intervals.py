@@ -13,6 +13,7 @@ from sits_bench.analysis.stage import Floats
 _BLOCKS = 20
 _NOISE = 0.05  # of the bound: drift much smaller than this is no reason to distrust the samples
 _SAFETY = 10  # correlation is estimated from the same samples, and too low just when they look best
+_FAR_OVER = 8
 _LEAST_FOR_A_MEAN = 30
 LEAST_BLOCKS = 5
 
@@ -58,6 +59,11 @@ def inflation(values: Floats, bound: float) -> float:
     return max(block_inflation((values > bound).astype(float)), correlation_time(ranks))
 
 
+def _capped(values: Floats, bound: float) -> Floats:
+    """For lower limits. An overloaded queue only grows, and drift far over the bound is no reason to doubt a FAIL."""
+    return np.minimum(values, _FAR_OVER * bound)
+
+
 def share_limits(hits: float, count: float, risk: float) -> tuple[float, float]:
     """Clopper-Pearson, for counts that need not be whole."""
     low = special.betaincinv(hits, count - hits + 1, risk) if hits > 0 else 0
@@ -75,13 +81,13 @@ def exceedance_limits(values: Floats, bound: float, allowed: float, risk: float)
 def percentile_limits(values: Floats, percentile: float, bound: float, risk: float) -> Limits:
     """The order statistics at which the test of the share over them just succeeds."""
     count, allowed, shrink = len(values), 1 - percentile / 100, inflation(values, bound)
-    ordered = np.sort(values)
+    ordered, low_shrink = np.sort(values), min(shrink, inflation(_capped(values, bound), bound))
 
-    def limits(over: int) -> tuple[float, float]:
+    def limits(over: int, shrink: float) -> tuple[float, float]:
         return share_limits(over / shrink, count / shrink, risk)
 
-    too_many = bisect_left(range(count + 1), True, key=lambda over: limits(over)[1] > allowed)
-    enough = bisect_left(range(count + 1), True, key=lambda over: limits(over)[0] > allowed)
+    too_many = bisect_left(range(count + 1), True, key=lambda over: limits(over, shrink)[1] > allowed)
+    enough = bisect_left(range(count + 1), True, key=lambda over: limits(over, low_shrink)[0] > allowed)
     high = ordered[count - too_many] if too_many else math.inf
     low = ordered[count - enough] if enough <= count else 0
     growth = _growth_to_settle(float((values > bound).sum()) / shrink, count / shrink, allowed, risk)
@@ -94,6 +100,13 @@ def percentile_of(values: Floats, percentile: float) -> float:
 
 
 def mean_limits(values: Floats, bound: float, risk: float) -> Limits:
+    limits = _t_limits(values, bound, risk)
+    if limits.low <= bound < values.mean():
+        return Limits(max(limits.low, _t_limits(_capped(values, bound), bound, risk).low), limits.high, limits.growth)
+    return limits
+
+
+def _t_limits(values: Floats, bound: float, risk: float) -> Limits:
     """Student's t on the effective count, widened on the side of the skew."""
     if np.isinf(values).any():
         return Limits(math.inf, math.inf)
@@ -113,9 +126,9 @@ def mean_limits(values: Floats, bound: float, risk: float) -> Limits:
     return Limits(max(0, mean - below), mean + above, _growth_of_width(max(below, above), mean, bound))
 
 
-def rate_limits(rate: float, blocks: Floats, bound: float, risk: float) -> Limits:
-    """Around the exact rate, from its spread over equal blocks of time."""
-    count = max(2, len(blocks) / correlation_time(blocks))
+def rate_limits(blocks: Floats, bound: float, risk: float) -> Limits:
+    """From the rates in equal blocks of time."""
+    rate, count = float(blocks.mean()), max(2, len(blocks) / correlation_time(blocks))
     width = float(special.stdtrit(count - 1, 1 - risk) * blocks.std(ddof=1) / math.sqrt(count))
     return Limits(max(0, rate - width), rate + width, _growth_of_width(width, rate, bound))
 

@@ -4,6 +4,10 @@ from sits_bench.analysis.figures import FIGURES, Figure
 from sits_bench.analysis.summary import Summary
 from sits_bench.text import Text, _
 
+# An uncounted prompt has a word for each token asked, so it can be too short only if the server cuts it.
+_NEVER_CUT_TOKENS = 512
+_LEAST_FOR_JITTER = 100  # with fewer there is no p99
+
 
 def against_any_verdict(summary: Summary, figure: Figure) -> Text | None:
     if not summary.valid:
@@ -26,6 +30,18 @@ def against_passing(summary: Summary, figure: Figure) -> Text | None:
     about_latency = figure.kind == "latency" or figure.unit == "ms" or figure.name in ("attainment", "goodput_per_s")
     if about_latency and summary.measurement.outages and not summary.stage.open_loop:
         return _("The server had an outage, which a closed loop hardly samples; find its cause, or use --rate.")
+    if about_latency and (reason := _first(summary, ["starved_streams"])):
+        return reason
+    totals = summary.measurement.totals
+    if (totals.asked_input_tokens.value or 0) > _NEVER_CUT_TOKENS and (
+        reason := _first(summary, ["unchecked_prompt_length"])
+    ):
+        return reason
+    if about_latency and figure.kind == "fact":
+        if totals.failed or totals.unfinished or totals.lost_warmups:
+            return _("This figure covers only what was delivered, and some requests failed or were cut off.")
+        if figure.name == "jitter_ms" and totals.ok < _LEAST_FOR_JITTER:
+            return _("Jitter needs at least {count} requests.", count=_LEAST_FOR_JITTER)
     lengths = summary.measurement.view.lengths
     seemed_forced = all(abilities.forcing != "no" for abilities in summary.stage.abilities)
     if figure.name.startswith("requests.") and lengths.short and seemed_forced and not lengths.short_is_failure:
