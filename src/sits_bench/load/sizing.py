@@ -1,6 +1,8 @@
 """Prompt lengths by the server's own count, and whether they fit its context."""
 
+import math
 import os
+import random
 from dataclasses import dataclass
 
 from sits_bench.errors import BadInput, CannotMeasure
@@ -11,7 +13,7 @@ from sits_bench.text import Text, _
 from sits_bench.workload.conversation import Message, message_text, user_says
 from sits_bench.workload.synthetic import words_for
 from sits_bench.workload.tokenizer import CountTokens
-from sits_bench.workload.words import filler
+from sits_bench.workload.words import WORDS, filler
 
 _FEW_WORDS, _MORE_WORDS = 2, 34
 _CLOSE_ENOUGH = 0.005
@@ -20,7 +22,7 @@ _TRUNCATED_BELOW = 0.85
 
 @dataclass
 class Ruler:
-    """Measures a prompt by sending it. No two trial prompts, and none of a run, start alike."""
+    """Measures a prompt by sending it. No trial prompt starts like one of a run."""
 
     prober: Prober
     shape: BodyShape | None  # none if the server never counts
@@ -44,28 +46,47 @@ class Ruler:
         return answer.reply.input_tokens
 
     def rough_calibration(self) -> Calibration:
+        """Two short trials do where each word is one token."""
         few, more = self._filler_tokens(_FEW_WORDS), self._filler_tokens(_MORE_WORDS)
         if few is None or more is None or more <= few:
             return Calibration()
-        per_word = (more - few) / (_MORE_WORDS - _FEW_WORDS)
-        template = max(0, few - per_word * _FEW_WORDS)
-        return Calibration(template, per_word, "server" if self.shape else "tokenizer")
+        even = Calibration(max(0, few - _FEW_WORDS), 1, "server" if self.shape else "tokenizer")
+        return even if more - few == _MORE_WORDS - _FEW_WORDS else self._weigh_every_word(even)
 
     def refine(self, calibration: Calibration, tokens: int) -> Calibration:
         """At the length that will be used. This also catches a server that cuts long prompts without a word."""
-        for _attempt in range(3):
+        for attempt in range(4):
             words = words_for(tokens, calibration, 0)
             if calibration.counted_by == "nobody" or words <= _MORE_WORDS:
                 break
             expected = calibration.template_tokens + words * calibration.tokens_per_word
             counted = self._filler_tokens(words, _("a prompt of {tokens} tokens", tokens=tokens)) or expected
-            if abs(counted - expected) <= max(0.5, _CLOSE_ENOUGH * expected):
+            # Where words differ in length, so does one prompt from the mean.
+            chance = 0 if calibration.tokens_per_word == 1 else 2 * math.sqrt(words)
+            if abs(counted - expected) <= max(0.5, _CLOSE_ENOUGH * expected, chance):
                 break
             if counted < _TRUNCATED_BELOW * expected and self._stops_growing(words, counted):
                 raise truncated(tokens, round(counted))
+            if not attempt and calibration.tokens_per_word == 1:  # the short trials missed the words that split
+                calibration = self._weigh_every_word(calibration)
+                continue
             per_word = max(0.01, (counted - calibration.template_tokens) / words)
             calibration = Calibration(calibration.template_tokens, per_word, calibration.counted_by)
         return calibration
+
+    def _weigh_every_word(self, otherwise: Calibration) -> Calibration:
+        """Where words differ, a sample of them would miss their mean. One word, repeated, shows the template."""
+        shuffled = random.sample(WORDS, len(WORDS))
+        parts = [shuffled[at : at + _MORE_WORDS] for at in range(0, len(WORDS), _MORE_WORDS)]
+        trials = [shuffled[:1] * _FEW_WORDS, shuffled[:1] * _MORE_WORDS, *parts]
+        counts = [count for words in trials if (count := self.tokens(user_says(" ".join(words)), _("a trial prompt")))]
+        if len(counts) < len(trials):
+            return otherwise
+        few, more, *totals = counts
+        template = max(0, few - (more - few) / (_MORE_WORDS - _FEW_WORDS) * _FEW_WORDS)
+        return Calibration(
+            template, max(0.01, (sum(totals) - template * len(parts)) / len(WORDS)), otherwise.counted_by
+        )
 
     def _stops_growing(self, words: int, counted: float) -> bool:
         return (self._filler_tokens(round(words * 1.2)) or 0) < counted * 1.05
