@@ -131,7 +131,9 @@ def _load_reached(measurement: Measurement) -> Iterator[Finding]:
     if always_busy and streams and in_flight and in_flight < _LOAD_STEADY * streams:
         message = _("On average {mean} of {streams} streams were busy.", mean=f"{in_flight:.1f}", streams=streams)
         code = "load_not_reached" if in_flight < _LOAD_REACHED * streams else "ramp_down"
-        counted = stage.stop_reason == "requests" and not totals.failed  # a stream pauses after a failure
+        counted = (
+            stage.stop_reason == "requests" and totals.ok < 50 * streams and not totals.failed
+        )  # a stream pauses after a failure
         yield Finding(
             code, "warning", message, _("Send more requests for each stream, or use --duration.") if counted else None
         )

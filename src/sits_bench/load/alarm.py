@@ -3,6 +3,7 @@
 import asyncio
 import ctypes
 import heapq
+import math
 import os
 import sys
 import time
@@ -11,6 +12,7 @@ from itertools import count
 
 from sits_bench.load.readers import Queue
 
+_BATCH = 8  # when many are due, first tokens are read in between
 _ABSOLUTE = 1  # TFD_TIMER_ABSTIME
 
 
@@ -43,8 +45,9 @@ class Alarm:
 
     def _ring(self) -> None:
         now = time.monotonic_ns()
-        while self._waiting and self._waiting[0][0] <= now:
-            heapq.heappop(self._waiting)[2]()
+        for _turn in range(_BATCH):
+            if self._waiting and self._waiting[0][0] <= now:
+                heapq.heappop(self._waiting)[2]()
         self._set(self._waiting[0][0] if self._waiting else 0)
 
     def _set(self, at_ns: int) -> None:
@@ -56,4 +59,6 @@ class Alarm:
         if self._fallback:
             self._fallback.cancel()
         if at_ns:
-            self._fallback = self._loop.call_later(max(0.001, (at_ns - time.monotonic_ns()) / 1e9), self._ring)
+            self._fallback = self._loop.call_later(
+                math.ceil(max(0, at_ns - time.monotonic_ns()) / 1e6) / 1e3, self._ring
+            )

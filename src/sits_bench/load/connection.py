@@ -30,7 +30,7 @@ class Connection:
         self._answered: asyncio.Future[int] | None = None
         self._parser = httptools.HttpResponseParser(self)
         self._parse = self._parser.feed_data
-        self._queue, self._urgent = readers.urgent, True
+        self._queue, self._awaiting = readers.awaiting, True
         self._queue.add_reader(line.fileno(), self._read)
 
     def send(self, request: bytes, reply: Reply) -> tuple[int, asyncio.Future[int]]:
@@ -38,7 +38,7 @@ class Connection:
         self._reply, self._answered = reply, (answered := self._loop.create_future())
         self.uses += 1
         self.received_bytes = 0
-        self._join(self._readers.urgent)
+        self._join(self._readers.awaiting)
         self._unsent = memoryview(self._cipher.encrypt(request) if self._cipher else request)
         self._now = sent_ns = monotonic_ns()
         self._write()
@@ -70,8 +70,8 @@ class Connection:
             reply.feed(body, self._now)
             if reply.outcome:
                 self.close()
-            elif reply.midstream is self._urgent:
-                self._join(self._readers.routine if self._urgent else self._readers.urgent)
+            elif (self._awaiting or not reply.midstream) and reply.first_answer_ns:
+                self._join(self._readers.ending if reply.near_its_end else self._readers.routine)
 
     def on_message_complete(self) -> None:
         if self._parser.get_status_code() < 200:
@@ -133,7 +133,7 @@ class Connection:
         if queue is not self._queue:
             self._queue.remove_reader(self._line.fileno())
             queue.add_reader(self._line.fileno(), self._read)
-            self._queue, self._urgent = queue, queue is self._readers.urgent
+            self._queue, self._awaiting = queue, queue is self._readers.awaiting
 
     def _release(self) -> None:
         self.idle_since_ns = self._now

@@ -1,8 +1,9 @@
 """Which socket is read next.
 
 A read costs some 10 microseconds, most of it in the kernel, so one core cannot make one for each of 100,000 tokens
-a second. Streams that await their first or last tokens therefore go first. The others take turns in small batches:
-when the core is full they are read less often, several chunks at a time, and no first token waits behind them.
+a second. Streams that await their first token therefore go first. Those near their end have a short queue of their
+own, so that a closed loop sends again promptly. The others take turns in small batches: when the core is full they
+are read less often, several chunks at a time, and no first token waits behind them.
 """
 
 import asyncio
@@ -11,7 +12,7 @@ import sys
 from collections.abc import Callable
 from time import monotonic_ns, time_ns
 
-_URGENT_BATCH, _ROUTINE_BATCH = 256, 16
+_AWAITING_BATCH, _ENDING_BATCH, _ROUTINE_BATCH = 256, 32, 16  # reads in one turn of the loop
 _STEP_NS = 1_000_000
 _DISTRUST_NS = 5 * 10**9
 
@@ -79,5 +80,6 @@ class Queue:
 class Readers:
     def __init__(self) -> None:
         self.clock = ArrivalClock()
-        self.urgent = Queue(self.clock, _URGENT_BATCH)
+        self.awaiting = Queue(self.clock, _AWAITING_BATCH)
+        self.ending = Queue(self.clock, _ENDING_BATCH)
         self.routine = Queue(self.clock, _ROUTINE_BATCH)

@@ -102,6 +102,10 @@ class Reply:
         return len(self._pieces)
 
     @property
+    def near_its_end(self) -> bool:
+        return len(self._pieces) >= self._ending_chunks
+
+    @property
     def text(self) -> str:
         return "".join(self._pieces)
 
@@ -180,7 +184,7 @@ class Reply:
         self.first_token_ns, self.last_token_ns = self.first_token_ns or now, now
         opening = now - self.first_token_ns < BURST_NS
         self._opening_chunks += opening
-        self.midstream = not opening and self.first_answer_ns > 0 and len(self._pieces) < self._ending_chunks
+        self.midstream = not opening and self.first_answer_ns > 0 and not self.near_its_end
         if len(self._pieces) > self._max_chunks:
             self.fail("runaway_reply")
 
