@@ -11,7 +11,7 @@ import trustme
 from cryptography.hazmat.primitives import serialization
 
 from sits_bench import BadInput, CannotMeasure, Server
-from tests.support.running import SMALL, command, measure, records
+from tests.support.running import SMALL, codes, command, measure, records
 from tests.support.scripted import healthy, refusal
 
 
@@ -138,3 +138,18 @@ def test_what_would_change_the_request_behind_the_evidence_is_refused(serve, set
     with pytest.raises(BadInput):
         measure(Server(server.url, **settings))
     assert not server.visited
+
+
+def test_an_unchecked_certificate_is_noted(mutual_tls):
+    server, files = mutual_tls
+    assert "insecure" in codes(measure(Server(server.url, insecure=True, **files | {"ca_cert": None})))
+
+
+def test_the_key_may_come_from_a_named_variable_or_from_the_url(serve, monkeypatch):
+    server = serve()
+    with pytest.raises(BadInput, match="is empty"):
+        measure(Server(server.url, api_key_env="WARD_KEY"))
+    monkeypatch.setenv("WARD_KEY", "ward")
+    measure(Server(server.url, api_key_env="WARD_KEY"), requests=1)
+    measure(server.url.replace("//", "//me:p%40ss@"), requests=1)
+    assert [order.headers["authorization"] for order in server.load] == ["Bearer ward", "Basic bWU6cEBzcw=="]

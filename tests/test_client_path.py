@@ -251,4 +251,5 @@ def test_bug_41_tokens_that_nagle_held_back_do_not_flatter_tpot(serve):
     result = certify(server, {"concurrency": 1, "requests": 40}, {"figure": "load.tpot_ms.p50", "max": 3.5})
     assert {"nagle_delay", "opening_burst"} <= codes(result)
     assert result.verdict["criteria"][0]["value"] < 3.5
+    assert "came in bursts" in result.verdict["criteria"][0]["reason"]
     assert outcomes(result) == ["INCONCLUSIVE"]

@@ -72,8 +72,11 @@ def _latency(summary: Summary, bound: Bound, limit: float, risk: float) -> Estim
         value = intervals.percentile_of(least, percentile)
         low, high = (intervals.percentile_limits(side, percentile, limit, risk) for side in (least, most))
     delay_ms = 0 if name == "tpot_ms" else _client_delay_ms(measurement, percentile)
-    limits = Limits(max(0, float(low.low) - delay_ms), float(high.high), high.growth)
-    return Estimate(float(value), limits, len(most), unknown)
+    # If the best and the worst reading of the same requests disagree, more requests will not help.
+    worst = most.mean() if statistic == "mean" else intervals.percentile_of(most, percentile)
+    disagree = bool(value <= limit < worst)
+    limits = Limits(max(0, float(low.low) - delay_ms), float(high.high), None if disagree else high.growth)
+    return Estimate(float(value), limits, len(most), unknown or disagree)
 
 
 def _share(measurement: Measurement, bound: Bound, value: float, limit: float, risk: float) -> Estimate:

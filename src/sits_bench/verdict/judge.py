@@ -121,7 +121,7 @@ def _failing(found: Estimate, *, as_observed: bool) -> Text:
 def _straddling(found: Estimate, summary: Summary) -> Text:
     growth = found.limits.growth
     if found.unknown and (growth is None or math.isinf(found.limits.high)):
-        return _("Some requests were cut off, sent again or not streamed, and the result depends on them.")
+        return _("The result depends on requests that were cut off or sent again, or whose tokens came in bursts.")
     if growth is None:
         return _("The value is so close to the bound that no practical run would settle it.")
     if found.samples:
