@@ -134,3 +134,8 @@ def test_a_long_prompt_that_nobody_counted_cannot_pass(serve):
         server, {"concurrency": 1, "requests": 30, "input_tokens": 4000}, {"figure": "load.ttft_ms.p50", "max": 5000}
     )
     assert outcomes(result) == ["INCONCLUSIVE"]
+
+
+def test_bug_18_uneven_words_need_room_in_the_context(serve):
+    with pytest.raises(BadInput, match="context is 2048"):
+        measure(serve(model={"max_model_len": 2048}, count=TOKENIZERS["uneven"]), input_tokens=2038)

@@ -1,4 +1,5 @@
 import json
+import threading
 
 import pytest
 
@@ -193,3 +194,24 @@ def test_a_server_that_never_ends_its_http_reply_does_not_hang_the_preflight(ser
     assert (
         measure(serve(lambda order: [*healthy(order), 600], everything=True), requests=2).summary["requests"]["ok"] == 2
     )
+
+
+def test_a_server_that_admits_one_request_at_a_time_passes_the_preflight(serve):
+    seat = threading.Lock()
+
+    def one_at_a_time(order):
+        if not seat.acquire(blocking=False):
+            yield from refusal(429, "busy")
+            return
+        *reply, ending = healthy(order, ttft=0.1)
+        yield from reply
+        seat.release()
+        yield ending
+
+    result = measure(serve(one_at_a_time, everything=True))
+    assert (result.summary["requests"]["ok"], "field_refused" in codes(result)) == (4, False)
+
+
+def test_a_key_that_opens_only_the_chat_route_will_do(serve):
+    server = serve(pages={"/v1/models": (403, "no")})
+    assert measure(Server(server.url, model="mine")).summary["requests"]["ok"] == 4

@@ -215,3 +215,14 @@ def test_the_public_traces(name, layout, rows, first):
     assert (file.trace[0].input_tokens, file.trace[0].output_tokens) == first
     for conversation in islice(conversations(Workload(Load(), 1, Calibration(), trace=file.trace)), 200):
         assert len(conversation.turns[0].messages[0]["content"].split()) == conversation.turns[0].input_tokens
+
+
+def test_a_server_that_silently_cuts_part_of_a_data_sets_prompt_is_caught(serve):
+    Path("long.jsonl").write_text(lines({"prompt": "word " * 3300}))
+    with pytest.raises(BadInput, match="silently cut"):
+        measure(serve(count=lambda text: min(2048, len(text.split()))), dataset="long.jsonl")
+
+
+def test_a_prompt_that_starts_with_a_table_is_not_taken_for_too_long(serve):
+    Path("mixed.jsonl").write_text(lines({"prompt": "1 " * 600 + "examination " * 1200}))
+    assert measure(serve(model={"max_model_len": 4096}), dataset="mixed.jsonl").summary["requests"]["ok"] == 1

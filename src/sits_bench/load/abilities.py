@@ -96,7 +96,7 @@ def _negotiate(prober: Prober, shape: BodyShape) -> tuple[BodyShape, Answer]:
     if answer.ok:
         return shape, answer
     taken = replace(shape, optional=[])
-    if answer.reply.outcome in ("http_error", "error_event") and answer.reply.status not in (401, 403, 404):
+    if answer.reply.outcome in ("http_error", "error_event") and answer.reply.status not in (401, 403, 404, 429, 503):
         answer = ask(taken)
     if not answer.ok:
         raise CannotMeasure(prober.explain_answer(answer))

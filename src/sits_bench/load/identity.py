@@ -30,7 +30,7 @@ class Identity:
 
 def identify(prober: Prober, server: Server) -> Identity:
     address = prober.access.address
-    page = prober.first_page(address.api("/models"))
+    page = prober.first_page(address.api("/models"), needed=server.model is None)
     listed = page.json.get("data")
     entries = (
         [e for e in listed if isinstance(e, dict) and isinstance(e.get("id"), str)] if isinstance(listed, list) else []

@@ -22,7 +22,7 @@ from sits_bench.workload.conversation import Message
 
 _PAGE_TIMEOUT_S = 10
 _MAX_PAGE_BYTES = 16 * 2**20
-_ATTEMPTS, _RETRY_WITHIN_S = 5, 30
+_ATTEMPTS, _RETRY_WITHIN_S, _FIRST_PAUSE_S = 5, 20, 0.1
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,10 @@ class Answer:
         return 400 <= (self.reply.status or 0) < 500 and self.reply.status not in (408, 429)
 
     @property
+    def busy(self) -> bool:
+        return self.reply.status in (429, 503)
+
+    @property
     def ttft_ms(self) -> float:
         return (self.reply.first_token_ns - self.sent_ns) / 1e6
 
@@ -81,7 +85,7 @@ class Prober:
             limits=httpx.Limits(max_keepalive_connections=1 if reuse else 0),
         )
 
-    def first_page(self, path: str) -> Page:
+    def first_page(self, path: str, *, needed: bool) -> Page:
         """The first contact: here a failure is the user's to hear about."""
         for attempt in range(_ATTEMPTS):
             try:
@@ -90,7 +94,8 @@ class Prober:
             except httpx.TransportError as error:
                 if attempt or not isinstance(error, httpx.ReadError | httpx.RemoteProtocolError):
                     raise CannotMeasure(self._explain(error)) from None
-        if page.status in (401, 403, 407) or 300 <= page.status < 400 or page.status in (502, 503, 504):
+        forbidden = needed and page.status in (401, 403)  # a key may open the chat route alone
+        if forbidden or 300 <= page.status < 400 or page.status in (407, 502, 503, 504):
             raise CannotMeasure(self.explain_status(page.status, error_words(page.body)))
         return page
 
@@ -105,12 +110,16 @@ class Prober:
 
     def ask(self, shape: BodyShape, messages: list[Message], output_tokens: int, *, force: bool = False) -> Answer:
         """Tries again after a passing failure: how often those happen is for the run to measure."""
-        deadline = time.monotonic() + _RETRY_WITHIN_S
-        for _attempt in range(_ATTEMPTS):
+        deadline, attempts, pause_s = time.monotonic() + _RETRY_WITHIN_S, 0, _FIRST_PAUSE_S
+        while True:
             answer = self.ask_once(shape, messages, output_tokens, force=force)
-            if answer.ok or answer.refused or answer.reply.outcome == "runaway_reply" or time.monotonic() > deadline:
-                break
-        return answer
+            attempts += not answer.busy
+            final = answer.ok or answer.refused or answer.reply.outcome == "runaway_reply"
+            if final or attempts == _ATTEMPTS or time.monotonic() + pause_s > deadline:
+                return answer
+            if answer.busy:  # perhaps with another trial of ours
+                time.sleep(pause_s)
+                pause_s *= 2
 
     def ask_once(
         self,

@@ -1,6 +1,5 @@
 """Prompt lengths by the server's own count, and whether they fit its context."""
 
-import math
 import os
 import random
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from sits_bench.load.bodies import BodyShape
 from sits_bench.load.probe import Prober
 from sits_bench.text import Text, _
 from sits_bench.workload.conversation import Message, message_text, user_says
-from sits_bench.workload.synthetic import words_for
+from sits_bench.workload.synthetic import scatter, words_for
 from sits_bench.workload.tokenizer import CountTokens
 from sits_bench.workload.words import WORDS, filler
 
@@ -61,9 +60,7 @@ class Ruler:
                 break
             expected = calibration.template_tokens + words * calibration.tokens_per_word
             counted = self._filler_tokens(words, _("a prompt of {tokens} tokens", tokens=tokens)) or expected
-            # Where words differ in length, so does one prompt from the mean.
-            chance = 0 if calibration.tokens_per_word == 1 else 2 * math.sqrt(words)
-            if abs(counted - expected) <= max(0.5, _CLOSE_ENOUGH * expected, chance):
+            if abs(counted - expected) <= max(0.5, _CLOSE_ENOUGH * expected, scatter(tokens, calibration)):
                 break
             if counted < _TRUNCATED_BELOW * expected and self._stops_growing(words, counted):
                 raise truncated(tokens, round(counted))

@@ -17,17 +17,19 @@ from sits_bench.workload.conversation import Conversation, Turn, message_text, u
 from sits_bench.workload.datasets import tagged
 from sits_bench.workload.loading import LoadedFile
 from sits_bench.workload.stream import OUTPUT_CAP
-from sits_bench.workload.synthetic import shortest_prompt
-from sits_bench.workload.words import TAG_WORDS, tag
+from sits_bench.workload.synthetic import scatter, shortest_prompt
+from sits_bench.workload.words import TAG_WORDS, filler, tag
 
 _TRACE_CALIBRATED_UP_TO = 2048
-_SAMPLE_CHARS = 1000
+_SAMPLE_CHARS, _SAMPLE_SLICES = 2000, 20
+_NEVER_CUT_TOKENS, _PADDING_WORDS = 256, 32
 _ESTIMATE_MARGIN = 0.15  # a data set's lengths are estimated from one sample
 
 
 def fit_synthetic(load: Load, ruler: Ruler, context: int | None) -> Calibration:
     inputs, outputs = parse_length(load.input_tokens or 1), parse_length(load.output_tokens or 1)
-    needed = (load.turns or 1) * (inputs.high + outputs.high)
+    calibration = ruler.rough_calibration()
+    needed = (load.turns or 1) * (inputs.high + scatter(inputs.high, calibration) + outputs.high)
     if context and needed > context:
         raise BadInput(
             _(
@@ -37,7 +39,6 @@ def fit_synthetic(load: Load, ruler: Ruler, context: int | None) -> Calibration:
                 context=context,
             )
         )
-    calibration = ruler.rough_calibration()
     if (least := shortest_prompt(calibration) + load.shared_prefix_tokens) > inputs.mean + 2:
         raise BadInput(
             _(
@@ -53,17 +54,19 @@ def fit_synthetic(load: Load, ruler: Ruler, context: int | None) -> Calibration:
 
 def fit_trace(load: Load, loaded: LoadedFile, ruler: Ruler, context: int | None) -> Calibration:
     chosen_output = parse_length(load.output_tokens).high if load.output_tokens else 0
+    calibration = ruler.rough_calibration()
     if context:
-        too_long = [e for e in loaded.trace if e.input_tokens + (chosen_output or e.output_tokens) > context]
+        usable = context - scatter(context, calibration)
+        too_long = [e for e in loaded.trace if e.input_tokens + (chosen_output or e.output_tokens) > usable]
         if too_long and (not load.clip_to_context or chosen_output > context // 2):
             raise _over_context(len(too_long), loaded.description.name, context)
         for entry in too_long:
             entry.output_tokens = min(entry.output_tokens, context // 2)
-            room = math.floor(0.99 * context) - (chosen_output or entry.output_tokens)
+            room = math.floor(0.99 * usable) - (chosen_output or entry.output_tokens)
             entry.input_tokens = min(entry.input_tokens, room)
         _note_clipped(loaded, len(too_long), context)
     typical = round(fmean(entry.input_tokens for entry in loaded.trace))
-    calibration = ruler.refine(ruler.rough_calibration(), min(typical, _TRACE_CALIBRATED_UP_TO))
+    calibration = ruler.refine(calibration, min(typical, _TRACE_CALIBRATED_UP_TO))
     if not context:
         ruler.refine(calibration, max(entry.input_tokens for entry in loaded.trace))
     least = shortest_prompt(calibration)
@@ -78,19 +81,37 @@ def fit_trace(load: Load, loaded: LoadedFile, ruler: Ruler, context: int | None)
 def fit_dataset(load: Load, loaded: LoadedFile, ruler: Ruler, context: int | None) -> Calibration:
     calibration = ruler.rough_calibration()
     overhead = calibration.template_tokens + TAG_WORDS * calibration.tokens_per_word
-    longest, place = _longest_opening(loaded)
-    sample = "\n".join(map(message_text, longest.messages))[: min(_SAMPLE_CHARS, (context or 2**31) // 4)]
-    counted = _count(ruler, Turn(user_says(sample)), place)
-    tokens_per_byte = max(counted - overhead, 1) / max(len(sample.encode()), 1) if counted else 0.25
+    tokens_per_byte = _tokens_per_byte(*_longest_opening(loaded), ruler, context, overhead)
     if context:
         _drop_what_overflows(load, loaded, context, overhead, tokens_per_byte)
-        longest, place = _longest_opening(loaded)
-    counted, estimated = _count(ruler, longest, place), round(overhead + tokens_per_byte * _bytes(longest))
+    longest, place = _longest_opening(loaded)
+    counted = _count(ruler, longest, place)
     if counted and context and counted + _reply_tokens(load, longest) > context:
         raise _over_context(1, place, context)
-    if counted and ruler.shape and counted < estimated / 2 and counted >= 512:
-        raise truncated(estimated, counted)
+    if counted and ruler.shape and _was_cut(ruler, longest, place, counted, context):
+        raise truncated(round(overhead + tokens_per_byte * _bytes(longest)), counted)
     return calibration
+
+
+def _tokens_per_byte(longest: Turn, place: Text, ruler: Ruler, context: int | None, overhead: float) -> float:
+    """From slices of the whole prompt, since a table of numbers and the prose after it differ fivefold."""
+    text, size = "\n".join(map(message_text, longest.messages)), min(_SAMPLE_CHARS, (context or 2**31) // 4)
+    width = max(1, size // _SAMPLE_SLICES)
+    slices = (text[at : at + width] for at in range(0, len(text), max(width, len(text) // _SAMPLE_SLICES)))
+    sample = "".join(slices)
+    counted = _count(ruler, Turn(user_says(sample)), place)
+    return max(counted - overhead, 1) / max(len(sample.encode(errors="replace")), 1) if counted else 0.25
+
+
+def _was_cut(ruler: Ruler, turn: Turn, place: Text, counted: int, context: int | None) -> bool:
+    """A count that does not grow with the prompt is the server's limit, and not the prompt's length."""
+    if counted < _NEVER_CUT_TOKENS or (context and counted + 2 * _PADDING_WORDS > context):
+        return False
+    try:
+        padded = _count(ruler, tagged(turn, filler(counted, 0, _PADDING_WORDS), 0), place)
+    except BadInput:  # a server that refuses what is too long does not cut it
+        return False
+    return padded is not None and padded < counted + _PADDING_WORDS / 2
 
 
 def _drop_what_overflows(load: Load, loaded: LoadedFile, context: int, overhead: float, tokens_per_byte: float) -> None:

@@ -16,6 +16,12 @@ def words_for(tokens: float, calibration: Calibration, key: int) -> int:
     return max(1, math.floor(exact + (key * _GOLDEN + 0.5) % 1))
 
 
+def scatter(tokens: int, calibration: Calibration) -> int:
+    """How far one prompt may be from its length, where words differ in theirs: about four standard deviations."""
+    per_word = calibration.tokens_per_word
+    return 0 if per_word == 1 else math.ceil(2 * math.sqrt(tokens / per_word) + per_word)
+
+
 def shortest_prompt(calibration: Calibration) -> int:
     return round(calibration.template_tokens + calibration.tokens_per_word)
 
