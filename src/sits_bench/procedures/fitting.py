@@ -21,7 +21,7 @@ from sits_bench.workload.synthetic import scatter, shortest_prompt
 from sits_bench.workload.words import TAG_WORDS, filler, tag
 
 _TRACE_CALIBRATED_UP_TO = 2048
-_SAMPLE_CHARS, _SAMPLE_SLICES = 2000, 20
+_SAMPLE_CHARS, _SLICE_CHARS = 2000, 100
 _NEVER_CUT_TOKENS, _PADDING_WORDS = 256, 32
 _ESTIMATE_MARGIN = 0.15  # a data set's lengths are estimated from one sample
 
@@ -96,9 +96,9 @@ def fit_dataset(load: Load, loaded: LoadedFile, ruler: Ruler, context: int | Non
 def _tokens_per_byte(longest: Turn, place: Text, ruler: Ruler, context: int | None, overhead: float) -> float:
     """From slices of the whole prompt, since a table of numbers and the prose after it differ fivefold."""
     text, size = "\n".join(map(message_text, longest.messages)), min(_SAMPLE_CHARS, (context or 2**31) // 4)
-    width = max(1, size // _SAMPLE_SLICES)
-    slices = (text[at : at + width] for at in range(0, len(text), max(width, len(text) // _SAMPLE_SLICES)))
-    sample = "".join(slices)
+    width = max(1, min(size, _SLICE_CHARS))
+    stride = max(width, math.ceil(len(text) / max(1, size // width)))
+    sample = "".join(text[at : at + width] for at in range(0, len(text), stride))
     counted = _count(ruler, Turn(user_says(sample)), place)
     return max(counted - overhead, 1) / max(len(sample.encode(errors="replace")), 1) if counted else 0.25
 
