@@ -161,3 +161,8 @@ def test_bug_11_without_usage_a_capped_reply_passes_no_latency_that_depends_on_l
         server, {"concurrency": 1, "requests": 30, "output_tokens": 512}, {"figure": "load.e2e_ms.p50", "max": 5000}
     )
     assert outcomes(result) == ["INCONCLUSIVE"]
+
+
+def test_a_character_spelled_in_several_tokens_is_not_hidden_reasoning(serve):
+    summary = measure(serve(lambda order: [0.01, *words(4, text="血"), delta("length") + order.usage()])).summary
+    assert (summary["ttft_ms"]["count"], summary["tpot_ms"]["count"]) == (4, 4)

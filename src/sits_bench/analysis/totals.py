@@ -97,8 +97,9 @@ def _count_outcomes(totals: Totals, batch: Requests) -> None:
 
 
 def _sum_lengths(totals: Totals, batch: Requests) -> None:
-    for name in ("input_tokens", "output_tokens", "asked_input_tokens", "cached_tokens", "hidden_tokens", "chunks"):
+    for name in ("input_tokens", "output_tokens", "asked_input_tokens", "cached_tokens", "chunks"):
         getattr(totals, name).add(batch[name], batch.ok)
+    totals.hidden_tokens.add(batch["hidden_tokens"] - np.nan_to_num(batch["split_tokens"]), batch.ok)
     totals.opening_tokens.add(batch["opening_tokens"], batch.ok & (batch["chunks"] > 1))
     totals.asked_output_tokens.add(batch["asked_output_tokens"], batch.ok & batch["forced"])
     totals.input_excess_tokens.add(batch["input_tokens"] - batch["asked_input_tokens"], batch.ok)

@@ -55,6 +55,7 @@ class Request(Origin, kw_only=True):
     cached_tokens: int | None = None
     output_tokens: int = 0
     hidden_tokens: int = 0
+    split_tokens: int = 0  # those of the hidden ones that may be the first bytes of a character
     opening_tokens: int = 1  # those that arrived together with the first
     chunks: int = 0
     window_chunks: int = 0

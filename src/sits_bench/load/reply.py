@@ -146,10 +146,22 @@ class Reply:
         counted = self.output_tokens or 0
         if counted <= self.chunks * 1.05 + 1:
             return 0
-        details = self._usage and self._usage.completion_tokens_details
-        if details and (reasoning := _count(details.reasoning_tokens)) and not self.reasoned:
+        if reasoning := self._withheld_reasoning_tokens:
             return min(reasoning, counted)
         return max(0, counted - max(self.chunks, len(_TOKEN_LIKE.findall(self.text))))
+
+    @property
+    def split_tokens(self) -> int:
+        """A small vocabulary spells a Chinese character in up to three tokens, and the server sends them as one."""
+        if not (hidden := self.hidden_tokens) or self._withheld_reasoning_tokens:
+            return 0
+        lone = (piece for piece in map(str.strip, self._pieces) if len(piece) == 1)
+        return min(hidden, sum(len(character.encode(errors="replace")) - 1 for character in lone))
+
+    @property
+    def _withheld_reasoning_tokens(self) -> int:
+        details = self._usage and self._usage.completion_tokens_details
+        return 0 if self.reasoned else _count(details and details.reasoning_tokens) or 0
 
     def _take(self, chunk: Chunk, data: bytes, now: int) -> None:
         self.first_frame_ns = self.first_frame_ns or now

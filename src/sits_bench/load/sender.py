@@ -114,7 +114,7 @@ class Sender:
         record.detail = reply.detail and self.route.access.quotable(reply.detail)
         record.input_tokens, record.cached_tokens, record.chunks = reply.input_tokens, reply.cached_tokens, reply.chunks
         record.output_tokens, record.hidden_tokens = reply.output_tokens or reply.chunks, reply.hidden_tokens
-        record.opening_tokens = reply.opening_tokens
+        record.opening_tokens, record.split_tokens = reply.opening_tokens, reply.split_tokens
         record.counted_by = "server" if reply.output_tokens else "chunks"
         if timings := reply.server_timings:
             record.server_queue_ms = _time_ms(timings.get("queue_time_ms"))
