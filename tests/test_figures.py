@@ -185,3 +185,8 @@ def test_one_pause_of_the_client_does_not_fail_the_server():
     criterion = {"figure": "load.ttft_ms.max", "max": 120}
     assert assessed(requests, criterion, seconds=seconds, rate=10)["verdict"] == "INCONCLUSIVE"
     assert assessed(requests, criterion, rate=10)["verdict"] == "FAIL"
+
+
+@pytest.mark.parametrize("figure", ["requests.failed", "outage_count"])
+def test_a_count_of_zero_cannot_pass_when_no_request_was_measured(figure):
+    assert ruling(steady(20, warmup=True), {"figure": f"load.{figure}", "max": 0})["verdict"] == "INCONCLUSIVE"

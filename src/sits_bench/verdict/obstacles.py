@@ -33,6 +33,8 @@ def against_passing(summary: Summary, figure: Figure) -> Text | None:
     if about_latency and (reason := _first(summary, ["starved_streams"])):
         return reason
     totals = summary.measurement.totals
+    if not totals.ok:  # no failures and no outages, of nothing
+        return _("No measured request succeeded.")
     if (totals.asked_input_tokens.value or 0) > _NEVER_CUT_TOKENS and (
         reason := _first(summary, ["unchecked_prompt_length"])
     ):
